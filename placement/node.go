@@ -1,0 +1,51 @@
+package placement
+
+import "time"
+
+// NodeID is a node's random identity. Its name and address may change; this does not.
+type NodeID string
+
+// Labels that have a meaning of their own.
+const (
+	LabelNode         = "node"
+	LabelZone         = "zone"
+	LabelRack         = "rack"
+	LabelPool         = "pool"
+	LabelInstanceType = "instance-type"
+)
+
+// Node is a host as the planner sees it.
+type Node struct {
+	ID       NodeID            `json:"id"`
+	Name     string            `json:"name"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Capacity Resources         `json:"capacity"`
+	// Head marks a node that masters prefer.
+	Head bool `json:"head,omitzero"`
+	// MastersOnly keeps executors away.
+	MastersOnly bool `json:"masters_only,omitzero"`
+	// Down means silent for too long. The node keeps its executors until they have another place.
+	Down  bool   `json:"down,omitzero"`
+	Drain *Drain `json:"drain,omitempty"`
+}
+
+// Drain asks for a node to be emptied.
+type Drain struct {
+	// Deadline is when executors stop even with nowhere to go. Zero means never.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Queue binds the apps that name it.
+type Queue struct {
+	Name    string   `json:"name"`
+	Require Selector `json:"require,omitempty"`
+	// MaxMilliCores caps the cores of all its apps together. Zero means no cap.
+	MaxMilliCores int64 `json:"max_milli_cores,omitzero"`
+}
+
+// DefaultQueue always exists, and binds nothing until it is set.
+const DefaultQueue = "default"
+
+// Selector holds label selectors in Kubernetes syntax, of which a node must
+// match one. An empty Selector matches every node.
+type Selector []string

@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"cmp"
+	"time"
+
+	"covey/placement"
+)
+
+// Stamp orders assignment sets. Restore and recover raise Generation, so stamps never go back.
+type Stamp struct {
+	Generation uint64 `json:"generation"`
+	Index      uint64 `json:"index"`
+}
+
+// Compare orders stamps from older to newer.
+func (s Stamp) Compare(other Stamp) int {
+	return cmp.Or(cmp.Compare(s.Generation, other.Generation), cmp.Compare(s.Index, other.Index))
+}
+
+// Assignments is everything that one node should run. Only the newest set counts.
+type Assignments struct {
+	Stamp  Stamp           `json:"stamp"`
+	Groups []AssignedGroup `json:"groups,omitempty"`
+}
+
+// AssignedGroup is a node's copies of one template.
+type AssignedGroup struct {
+	Template placement.Template `json:"template"`
+	// Master is where the app's master listens. When it changes, running
+	// executors are restarted, except under restart: never. Nil leaves them alone.
+	Master *MasterAddress `json:"master,omitempty"`
+	Copies []AssignedCopy `json:"copies"`
+}
+
+// MasterAddress is what executors are told of their master.
+type MasterAddress struct {
+	Host  string         `json:"host"`
+	Ports map[string]int `json:"ports,omitempty"`
+}
+
+// AssignedCopy is one process to run.
+type AssignedCopy struct {
+	ID         placement.ExecutorID `json:"id"`
+	Epoch      uint64               `json:"epoch"`
+	MilliCores int64                `json:"milli_cores"`
+	MemoryMiB  int64                `json:"memory_mib"`
+	GPUs       []int                `json:"gpus,omitempty"`
+	// Hold forbids a start, but does not stop what runs: an older copy has not
+	// ended yet, or the master is not up.
+	Hold bool `json:"hold,omitzero"`
+}
+
+// Report tells what became of a node's assignments.
+type Report struct {
+	// Stamp is the newest set that the node has taken. A copy that is neither in
+	// that set nor among the reported ones has no process, and will never get one.
+	Stamp Stamp `json:"stamp"`
+	// Full replaces all earlier reports. Otherwise Copies and Gone amend them.
+	Full   bool         `json:"full,omitzero"`
+	Copies []CopyReport `json:"copies,omitempty"`
+	Gone   []CopyID     `json:"gone,omitempty"`
+}
+
+// CopyID names one copy of an executor.
+type CopyID struct {
+	ID    placement.ExecutorID `json:"id"`
+	Epoch uint64               `json:"epoch"`
+}
+
+// CopyReport is the state of one copy on its node.
+type CopyReport struct {
+	CopyID
+	State ExecutorState `json:"state"`
+	// Healthy means running and past its check, if it has one.
+	Healthy bool `json:"healthy,omitzero"`
+	// Ready means healthy by a check or, without one, up for long enough to count.
+	Ready bool `json:"ready,omitzero"`
+	// Waiting says what delays a start, or what the health check last said.
+	Waiting   string          `json:"waiting,omitempty"`
+	PID       int             `json:"pid,omitzero"`
+	StartedAt time.Time       `json:"started_at,omitzero"`
+	Ports     map[string]int  `json:"ports,omitempty"`
+	Restarts  int             `json:"restarts,omitzero"`
+	LastExit  *placement.Exit `json:"last_exit,omitempty"`
+	Usage     *Usage          `json:"usage,omitempty"`
+}
+
+// Usage is what a process tree really takes.
+type Usage struct {
+	Cores     float64 `json:"cores"`
+	MemoryMiB int64   `json:"memory_mib"`
+}

@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"time"
+
+	"covey/placement"
+)
+
+// Status is the plan and what runs. Its lists are never null.
+type Status struct {
+	PlanVersion uint64 `json:"plan_version"`
+	Leader      string `json:"leader"`
+	// Stale means that the answer is what an agent last knew, unconfirmed by a leader.
+	Stale bool `json:"stale"`
+	// FaultTolerance is how many more voters may fail before the mesh stops taking changes.
+	FaultTolerance int          `json:"fault_tolerance"`
+	Nodes          []NodeStatus `json:"nodes"`
+	Apps           []AppStatus  `json:"apps"`
+}
+
+// NodeState is whether a node takes executors.
+type NodeState string
+
+// The states of a node.
+const (
+	NodeReady    NodeState = "ready"
+	NodeDraining NodeState = "draining"
+	NodeDrained  NodeState = "drained"
+	NodeDown     NodeState = "down"
+)
+
+// NodeStatus is one node.
+type NodeStatus struct {
+	Name      string            `json:"name"`
+	ID        placement.NodeID  `json:"id,omitempty"`
+	Address   string            `json:"address"`
+	Status    NodeState         `json:"status"`
+	Voter     bool              `json:"voter"`
+	Role      Role              `json:"role,omitempty"`
+	Version   string            `json:"version,omitempty"`
+	Labels    map[string]string `json:"labels"`
+	Capacity  Amounts           `json:"capacity"`
+	Allocated Amounts           `json:"allocated"`
+	// Unreachable means silent, though not yet for long enough to be down. It gets no new executors.
+	Unreachable bool `json:"unreachable,omitzero"`
+	// DrainBlockedBy says why a draining node cannot be emptied.
+	DrainBlockedBy string `json:"drain_blocked_by,omitempty"`
+}
+
+// Amounts are resources in the units that people use.
+type Amounts struct {
+	Cores     float64          `json:"cores"`
+	MemoryMiB int64            `json:"memory_mib"`
+	GPUs      float64          `json:"gpus"`
+	Resources map[string]int64 `json:"resources,omitempty"`
+}
+
+// AppStatus is one app.
+type AppStatus struct {
+	Name     string                 `json:"name"`
+	Version  uint64                 `json:"version"`
+	Queue    string                 `json:"queue"`
+	Priority int                    `json:"priority"`
+	Groups   map[string]GroupStatus `json:"groups"`
+	// Master is null where the app has none, or it has no node.
+	Master              *ExecutorStatus  `json:"master"`
+	MasterPendingReason string           `json:"master_pending_reason,omitempty"`
+	Executors           []ExecutorStatus `json:"executors"`
+	// Finished means that every executor is done or has failed.
+	Finished bool `json:"finished,omitzero"`
+	// Warnings name rules that could not be kept as written.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// GroupStatus counts one group's executors.
+type GroupStatus struct {
+	// Desired is the count asked for; under count: all, the number placed.
+	Desired int `json:"desired"`
+	// Placed counts those that hold room on a live node.
+	Placed  int `json:"placed"`
+	Running int `json:"running"`
+	Done    int `json:"done,omitzero"`
+	Failed  int `json:"failed,omitzero"`
+	// Outdated counts those that an update has yet to replace.
+	Outdated      int    `json:"outdated,omitzero"`
+	PendingReason string `json:"pending_reason,omitempty"`
+	// UpdateHalted says why an update does not go on.
+	UpdateHalted string `json:"update_halted,omitempty"`
+	// AutoscaleError says why the group's autoscale command gave no count.
+	AutoscaleError string `json:"autoscale_error,omitempty"`
+	// Cores, MemoryMiB and GPUs are asked for each executor. No cores or memory means all.
+	Cores     float64 `json:"cores,omitzero"`
+	MemoryMiB int64   `json:"memory_mib,omitzero"`
+	GPUs      float64 `json:"gpus,omitzero"`
+	CountAll  bool    `json:"count_all,omitzero"`
+}
+
+// ExecutorState is where a process is in its life.
+type ExecutorState string
+
+// The states of an executor.
+const (
+	StatePlaced     ExecutorState = "placed"
+	StateRunning    ExecutorState = "running"
+	StateRestarting ExecutorState = "restarting"
+	StateStopping   ExecutorState = "stopping"
+	StateDone       ExecutorState = "done"
+	StateFailed     ExecutorState = "failed"
+)
+
+// ExecutorStatus is one master or executor that has a node.
+type ExecutorStatus struct {
+	ID         string           `json:"id"`
+	Group      string           `json:"group"`
+	Node       string           `json:"node"`
+	State      ExecutorState    `json:"state"`
+	Cores      float64          `json:"cores"`
+	MemoryMiB  int64            `json:"memory_mib"`
+	GPUs       float64          `json:"gpus,omitzero"`
+	GPUDevices []int            `json:"gpu_devices"`
+	Resources  map[string]int64 `json:"resources,omitempty"`
+	Restarts   int              `json:"restarts"`
+	Epoch      uint64           `json:"epoch"`
+	PID        int              `json:"pid,omitzero"`
+	StartedAt  time.Time        `json:"started_at,omitzero"`
+	Healthy    bool             `json:"healthy,omitzero"`
+	Ports      map[string]int   `json:"ports,omitempty"`
+	Usage      *Usage           `json:"usage,omitempty"`
+	// Waiting says what delays a start, or what the health check last said.
+	Waiting string `json:"waiting,omitempty"`
+	// The exit fields describe the last exit, if there was one.
+	ExitCode    *int                 `json:"exit_code,omitempty"`
+	ExitReason  placement.ExitReason `json:"exit_reason,omitempty"`
+	ExitMessage string               `json:"exit_message,omitempty"`
+}
