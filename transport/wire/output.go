@@ -3,10 +3,10 @@ package wire
 // LogsRequest asks for the output of an app or of one executor.
 type LogsRequest struct {
 	// Target is an app's name or an executor's id.
-	Target string `json:"target"`
+	Target string `query:"target"`
 	// Tail keeps only the last lines of each executor. Nil means all that is kept.
-	Tail   *int `json:"tail,omitempty"`
-	Follow bool `json:"follow,omitzero"`
+	Tail   *int `query:"tail"`
+	Follow bool `query:"follow"`
 }
 
 // LogLine is one line of output, without its newline. A very long line comes in parts.

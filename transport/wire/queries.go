@@ -1,0 +1,155 @@
+package wire
+
+import (
+	"time"
+
+	"covey/placement"
+)
+
+// None is the request or answer of a route that needs none.
+type None struct{}
+
+// StatusQuery asks for the status document.
+type StatusQuery struct {
+	// Apps limits the document to these, which must exist.
+	Apps []string `query:"app"`
+	// NoApps asks for the nodes alone.
+	NoApps bool `query:"no_apps"`
+	// Brief leaves out the lists of executors.
+	Brief bool `query:"brief"`
+	// Stale accepts what the agent last knew, without asking a leader.
+	Stale bool `query:"stale"`
+}
+
+// ProgressQuery follows a committed change until the processes match it.
+type ProgressQuery struct {
+	// Apps may name deleted ones, whose processes are then awaited.
+	Apps []string `query:"app"`
+	// Nodes are awaited until they are drained, or gone if they are being removed.
+	Nodes []string `query:"node"`
+	// Finish waits for every executor of the apps to finish, not only to run.
+	Finish bool `query:"finish"`
+}
+
+// Outcome is how a wait ended.
+type Outcome string
+
+// The outcomes. A Progress without one is followed by another.
+const (
+	OutcomeDone Outcome = "done"
+	// OutcomeBlocked means that not everything runs, and nothing under way would change that.
+	OutcomeBlocked Outcome = "blocked"
+	// OutcomeFailed means that all executors finished, and some failed.
+	OutcomeFailed Outcome = "failed"
+)
+
+// Progress is one step of a wait.
+type Progress struct {
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Reached of Wanted processes are as they should be; Stopping more have yet to end.
+	Wanted   int `json:"wanted"`
+	Reached  int `json:"reached"`
+	Stopping int `json:"stopping"`
+	// Reasons say what is awaited, or what blocks.
+	Reasons []string `json:"reasons,omitempty"`
+}
+
+// AppQuery names one app.
+type AppQuery struct {
+	App string `path:"app"`
+}
+
+// AppVersion is an app's spec at one version. Viewers get no environment values.
+type AppVersion struct {
+	Version uint64            `json:"version"`
+	Time    time.Time         `json:"time,omitzero"`
+	Actor   string            `json:"actor,omitempty"`
+	Summary string            `json:"summary,omitempty"`
+	Spec    placement.AppSpec `json:"spec"`
+}
+
+// History holds an app's latest specs, oldest first. A scale raises the version, but adds no entry.
+type History struct {
+	App      string       `json:"app"`
+	Current  uint64       `json:"current_version"`
+	Versions []AppVersion `json:"versions"`
+}
+
+// Endpoint is one named port of a running process.
+type Endpoint struct {
+	ID      string `json:"id"`
+	Group   string `json:"group"`
+	Name    string `json:"name"`
+	Node    string `json:"node"`
+	Host    string `json:"host"`
+	Port    int    `json:"port"`
+	Address string `json:"address"`
+	Healthy bool   `json:"healthy"`
+}
+
+// Endpoints lists an app's ports, the master's first.
+type Endpoints struct {
+	Endpoints []Endpoint `json:"endpoints"`
+}
+
+// QueueStatus is one queue. No MaxCores means no cap.
+type QueueStatus struct {
+	Name      string   `json:"name"`
+	Require   []string `json:"require"`
+	MaxCores  float64  `json:"max_cores,omitzero"`
+	UsedCores float64  `json:"used_cores"`
+	Apps      int      `json:"apps"`
+}
+
+// QueueList holds every queue.
+type QueueList struct {
+	Queues []QueueStatus `json:"queues"`
+}
+
+// EventsQuery asks for the latest events.
+type EventsQuery struct {
+	App string `query:"app"`
+	// After skips events up to this sequence number.
+	After  uint64 `query:"after"`
+	Follow bool   `query:"follow"`
+}
+
+// Event tells what changed, when, and who asked.
+type Event struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	Kind     string    `json:"kind"`
+	Actor    string    `json:"actor"`
+	App      string    `json:"app,omitempty"`
+	Node     string    `json:"node,omitempty"`
+	Message  string    `json:"message"`
+}
+
+// TokenQuery names one token.
+type TokenQuery struct {
+	ID string `path:"id"`
+}
+
+// MeshConfig holds the settings of the whole mesh.
+type MeshConfig struct {
+	// LostAfter is a duration such as "10s".
+	LostAfter string `json:"lost_after"`
+}
+
+// AgentInfo describes the agent that answers.
+type AgentInfo struct {
+	Name    string           `json:"name"`
+	ID      placement.NodeID `json:"id"`
+	Mesh    string           `json:"mesh"`
+	Address string           `json:"address"`
+	Version string           `json:"version"`
+	// Caller is the role that the request was given.
+	Caller Role `json:"caller"`
+	// CA is the mesh's certificate authority, in PEM.
+	CA string `json:"ca"`
+}
+
+// Health says whether an agent is in touch with a leader. If not, the HTTP status is 503.
+type Health struct {
+	Healthy bool `json:"healthy"`
+}

@@ -1,0 +1,53 @@
+package wire
+
+// FileQuery names a shipped file by the SHA-256 of its content, in hex.
+type FileQuery struct {
+	Digest string `path:"digest"`
+}
+
+// FileInfo describes a shipped file that the mesh holds.
+type FileInfo struct {
+	Digest string `json:"digest"`
+	Bytes  int64  `json:"bytes"`
+	// Copies is the number of nodes known to hold it.
+	Copies int `json:"copies"`
+}
+
+// RestoreQuery goes with a backup in the request's body.
+type RestoreQuery struct {
+	RequestID     string  `query:"request_id"`
+	IfPlanVersion *uint64 `query:"if_plan_version"`
+	// DryRun checks the backup, shows the result, and changes nothing.
+	DryRun bool `query:"dry_run"`
+}
+
+// RecoverRequest makes the agent that gets it the only voter of a mesh that has lost its quorum.
+type RecoverRequest struct {
+	// DryRun makes every check, and changes nothing.
+	DryRun bool `json:"dry_run,omitzero"`
+}
+
+// RecoverResult tells what a recovery did, or would do.
+type RecoverResult struct {
+	Node       string `json:"node"`
+	Generation uint64 `json:"generation"`
+	// MissingVoters lose their vote; they join again as ordinary nodes if they return.
+	MissingVoters []string `json:"missing_voters"`
+	DryRun        bool     `json:"dry_run,omitzero"`
+}
+
+// Diagnosis is what the doctor found.
+type Diagnosis struct {
+	NodesChecked int       `json:"nodes_checked"`
+	Problems     []Problem `json:"problems"`
+}
+
+// Problem is one fault and its remedy.
+type Problem struct {
+	Check string `json:"check"`
+	// Level is "error" or "warning".
+	Level   string `json:"level"`
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
+}
