@@ -1,5 +1,7 @@
 package placement
 
+import "time"
+
 // Limits on what users may ask for. The amounts keep every sum far from overflow.
 const (
 	MaxExecutorsPerGroup = 100_000
@@ -11,4 +13,17 @@ const (
 	MaxGPUsPerNode       = 1_024
 	MaxCustomAmount      = 1 << 40
 	MaxFileBytes         = 1 << 30 // one shipped file
+)
+
+// Limits that keep a spec small enough for one log entry and quick to check.
+const (
+	maxCustomResources = 64
+	maxListItems       = 1_024 // selectors, avoided apps, ports or files
+	maxNearItems       = 10_000
+	maxSelectorBytes   = 64 << 10
+	maxArgumentBytes   = 128<<10 - 1 // Linux refuses a longer argument or variable
+	maxFileNameBytes   = 255
+	maxPriority        = 1_000_000_000
+	maxTries           = 1_000_000
+	maxDuration        = 366 * 24 * time.Hour // doubled, it is still far from overflow
 )

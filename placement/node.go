@@ -49,3 +49,39 @@ const DefaultQueue = "default"
 // Selector holds label selectors in Kubernetes syntax, of which a node must
 // match one. An empty Selector matches every node.
 type Selector []string
+
+// Validate checks the node's name, labels and capacity.
+func (n Node) Validate() error {
+	if err := checkNodeName(n.Name); err != nil {
+		return err
+	}
+	if len(n.Labels) > MaxLabelsPerNode {
+		return invalid("node %s has %d labels; the limit is %d", n.Name, len(n.Labels), MaxLabelsPerNode)
+	}
+	for _, key := range sortedKeys(n.Labels) {
+		if err := ValidateLabel(key, n.Labels[key]); err != nil {
+			return invalid("node %s: %v", n.Name, err)
+		}
+	}
+	if _, err := n.Capacity.check(); err != nil {
+		return invalid("node %s: %v", n.Name, err)
+	}
+	if n.Capacity.MilliGPUs%Milli != 0 {
+		return invalid("node %s: gpus must be a whole number of devices", n.Name)
+	}
+	return nil
+}
+
+// Validate checks the queue's name, selector and cap.
+func (q Queue) Validate() error {
+	if err := ValidateName("queue", q.Name); err != nil {
+		return err
+	}
+	if err := q.Require.Validate(); err != nil {
+		return invalid("queue %s: %v", q.Name, err)
+	}
+	if q.MaxMilliCores < 0 || q.MaxMilliCores > MaxMilliCores {
+		return invalid("queue %s: max cores must be between 0 (no cap) and %d", q.Name, MaxMilliCores/Milli)
+	}
+	return nil
+}
