@@ -1,0 +1,90 @@
+package files
+
+import (
+	"fmt"
+	"strings"
+
+	"covey/placement"
+)
+
+const labelRule = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+
+// ParseResource reads the amount of a custom resource, and checks its name.
+func ParseResource(name, amount string) (int64, error) {
+	if placement.ValidateLabel(name, "") != nil {
+		return 0, fmt.Errorf("%s cannot be a resource's name; %s", quote(name), labelRule)
+	}
+	return ParseWhole(amount, 0, placement.MaxCustomAmount)
+}
+
+func nodeLabels(into *map[string]string) reader {
+	r := pairs(into, func(key, text string) (string, error) { return text, placement.ValidateLabel(key, text) })
+	return reader{form: r.form, read: func(v value) error {
+		if err := r.read(v); err != nil {
+			return err
+		}
+		if len(*into) > placement.MaxLabelsPerNode {
+			return v.errorf("%d labels are past the limit of %d a node; remove some", len(*into), placement.MaxLabelsPerNode)
+		}
+		return nil
+	}}
+}
+
+func selector(into *placement.Selector) reader {
+	return reader{form: formOther, read: func(v value) error {
+		for _, item := range v.items() {
+			if item.isMap() {
+				return item.errorf(`expected a selector, found keys with values; write one such as "disk=ssd,zone in (a,b)"`)
+			}
+			text, err := item.text()
+			if err != nil {
+				return err
+			}
+			if text = strings.TrimSpace(text); text == "" && !v.isList() {
+				return nil
+			}
+			if text == "" {
+				return item.errorf("an empty selector in a list would match every node; remove it")
+			}
+			if err := (placement.Selector{text}).Validate(); err != nil {
+				return item.errorf("%v", err)
+			}
+			*into = append(*into, text)
+		}
+		return nil
+	}}
+}
+
+func queueFields(q *placement.Queue) []field {
+	return []field{
+		{"name", "ml", "the name that apps give as their queue", parsed(&q.Name, parseName)},
+		{"require", "gpu=true", "a label selector that binds all its apps", selector(&q.Require)},
+		{"max_cores", "64", "a cap on the cores of all its apps together", parsed(&q.MaxMilliCores, positive(ParseCores))},
+	}
+}
+
+func queues(into *[]placement.Queue) reader {
+	seen := uniqueNames{}
+	return sections(func() []field { return queueFields(new(placement.Queue)) }, func(v value) error {
+		var q placement.Queue
+		if err := readFields(v, queueFields(&q)); err != nil {
+			return err
+		}
+		if q.Name == "" {
+			return v.errorf("the queue has no name; add one, as in {name: ml}")
+		}
+		if err := q.Validate(); err != nil {
+			return v.errorf("%v", err)
+		}
+		*into = append(*into, q)
+		return seen.add("queue", q.Name, v)
+	})
+}
+
+// parseName reads the name of a cluster, pool, queue or node. Each may become a label's value.
+func parseName(text string) (string, error) {
+	if text == "" || placement.ValidateLabel(placement.LabelNode, text) != nil {
+		return "", fmt.Errorf("%s cannot be a name; %s", quote(text), labelRule)
+	}
+	return text, nil
+}

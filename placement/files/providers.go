@@ -1,0 +1,66 @@
+package files
+
+import (
+	"cmp"
+	"math"
+
+	"covey/placement/cluster"
+)
+
+func localFields(l *cluster.Local) []field {
+	return []field{
+		{"dir", "/tmp/example", "holds the agents' data; default beneath launch's --data-dir", text(&l.Dir)},
+	}
+}
+
+func sshFields(s *cluster.SSH) []field {
+	return []field{
+		{"hosts", "[host-a, admin@host-b]", "each [USER@]HOST[:PORT]; heads take the first ones", texts(&s.Hosts)},
+		{"user", "admin", "the user to log in as", text(&s.User)},
+		{"key", "~/.ssh/id_ed25519", "the private key to log in with", text(&s.Key)},
+		{"port", "22", "the port of sshd", between(&s.Port, 1, math.MaxUint16)},
+		{"known_hosts", "~/.ssh/known_hosts", "the file that host keys are checked against", text(&s.KnownHosts)},
+		{"dir", "/opt/covey", "where the program and its data go on each host", text(&s.Dir)},
+		{"agent_port", "7700", "the port that the agents listen on", between(&s.AgentPort, 1, math.MaxUint16)},
+	}
+}
+
+func ec2Fields(e *cluster.EC2) []field {
+	return []field{
+		{"region", "us-east-1", "the region; default that of your AWS configuration", text(&e.Region)},
+		{"image", "ami-0123456789abcdef0", "the image that machines boot", text(&e.Image)},
+		{"subnet", "subnet-0123456789abcdef0", "one subnet, or a list that is dealt to the machines in turn", texts(&e.Subnets)},
+		{"security_groups", "[sg-0123456789abcdef0]", "must admit the agents' port between the machines, and SSH to the heads", texts(&e.SecurityGroups)},
+		{"key_name", "my-key", "the name of the key pair", text(&e.KeyName)},
+		{"key_file", "~/.ssh/my-key.pem", "its private key, with which launch sets the heads up", text(&e.KeyFile)},
+		{"ssh_user", "ec2-user", "the image's user", text(&e.SSHUser)},
+		{"disk_size", "50g", "the size of the root disk; default the image's", parsed(&e.DiskMiB, positive(ParseSize))},
+		{"instance_profile", "covey-head", "the role with which heads add and remove machines", text(&e.InstanceProfile)},
+		{"tags", "{team: data}", "tags for every machine", pairs(&e.Tags, asTyped)},
+		{"spot", "false", "whether pools use spot machines, unless they say otherwise", parsed(&e.Spot, ParseBool)},
+		{"endpoint", "http://127.0.0.1:5000", "the URL of the EC2 API, in place of AWS's", text(&e.Endpoint)},
+	}
+}
+
+func execFields(e *cluster.Exec) []field {
+	return []field{
+		{"command", "./provider.sh", "takes a request as JSON on stdin, and answers on stdout", command(&e.Command)},
+		{"timeout", "5m", "the time that one call may take", parsed(&e.Timeout, positive(ParseDuration))},
+	}
+}
+
+func finishProvider(doc value, s *cluster.Spec) error {
+	switch s.Provider {
+	case cluster.ProviderSSH:
+		s.SSH.Port = cmp.Or(s.SSH.Port, defaultSSHPort)
+		if len(s.SSH.Hosts)+len(s.Head.Hosts) == 0 {
+			return doc.at("provider").errorf("ssh needs hosts; add ssh: {hosts: [host-a, host-b]}")
+		}
+	case cluster.ProviderExec:
+		s.Exec.Timeout = cmp.Or(s.Exec.Timeout, defaultExecTimeout)
+		if len(s.Exec.Command) == 0 {
+			return doc.at("provider").errorf("exec needs a program; add exec: {command: ./provider.sh}")
+		}
+	}
+	return nil
+}

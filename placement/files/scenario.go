@@ -1,0 +1,173 @@
+package files
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"covey/placement"
+	"covey/placement/scenario"
+)
+
+const (
+	// Ten times the largest mesh that the planner is measured on.
+	maxScenarioNodes = 100_000
+	// A short file must not multiply its labels into gigabytes.
+	maxScenarioLabels = 4_000_000
+)
+
+// Scenario reads a scenario file. Its apps become its first steps.
+func Scenario(name string, data []byte) (scenario.Spec, error) {
+	doc, err := document(name, data, MaxScenarioBytes)
+	if err != nil {
+		return scenario.Spec{}, err
+	}
+	if doc.isNull() {
+		return scenario.Spec{}, &Error{name, 0, "the file holds no scenario; give it nodes and apps"}
+	}
+	r := scenarioReader{spec: scenario.Spec{File: name}, nodeNames: uniqueNames{}, appNames: uniqueNames{}}
+	if err := readFields(doc, r.fields()); err != nil {
+		return scenario.Spec{}, err
+	}
+	r.spec.Steps = append(r.spec.Steps, r.laterSteps...)
+	return r.spec, nil
+}
+
+type scenarioReader struct {
+	spec                scenario.Spec
+	laterSteps          []scenario.Step
+	nodeNames, appNames uniqueNames
+	nodes, labels       int
+}
+
+func (r *scenarioReader) fields() []field {
+	return []field{
+		{name: "nodes", reader: sections(nil, r.readFirstNodes)},
+		{name: "queues", reader: queues(&r.spec.Queues)},
+		{name: "apps", reader: sections(nil, r.readFirstApp)},
+		{name: "steps", reader: sections(nil, r.readStep)},
+	}
+}
+
+func (r *scenarioReader) readFirstNodes(v value) error {
+	nodes, err := r.readNodes(v)
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		if err := r.nodeNames.add("node", node.Name, v); err != nil {
+			return err
+		}
+	}
+	r.spec.Nodes = append(r.spec.Nodes, nodes...)
+	return nil
+}
+
+func (r *scenarioReader) readFirstApp(v value) error {
+	spec, err := readSimulatedApp(v)
+	if err != nil {
+		return err
+	}
+	r.spec.Steps = append(r.spec.Steps, scenario.Step{Line: v.line, Apply: spec})
+	return r.appNames.add("app", spec.Name, v)
+}
+
+func readSimulatedApp(v value) (*placement.AppSpec, error) {
+	app, err := readApp(v)
+	return &app.Spec, err
+}
+
+// readNodes reads one node or, with a count, as many like it.
+func (r *scenarioReader) readNodes(v value) ([]placement.Node, error) {
+	var model placement.Node
+	var gpus int64
+	count := notGiven
+	err := readFields(v, []field{
+		{name: "name", example: "w", reader: parsed(&model.Name, parseName)},
+		{name: "count", example: "3", reader: between(&count, 0, maxScenarioNodes)},
+		{name: "cores", example: "8", reader: parsed(&model.Capacity.MilliCores, ParseCores)},
+		{name: "memory", example: "16g", reader: parsed(&model.Capacity.MemoryMiB, ParseSize)},
+		{name: "gpus", example: "0", reader: parsed(&gpus, parseDevices)},
+		{name: "resources", reader: pairs(&model.Capacity.Custom, ParseResource)},
+		{name: "labels", reader: nodeLabels(&model.Labels)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range []string{"name", "cores", "memory"} {
+		if !v.has(key) {
+			return nil, v.errorf("the node has no %s; write it as in {name: w, cores: 8, memory: 16g}", key)
+		}
+	}
+	model.Capacity.MilliGPUs = gpus * placement.Milli
+	r.nodes += max(count, 1)
+	r.labels += max(count, 1) * len(model.Labels)
+	if r.nodes > maxScenarioNodes || r.labels > maxScenarioLabels {
+		return nil, v.errorf("the scenario is past the limit of %d nodes with %d labels in all; use fewer", maxScenarioNodes, maxScenarioLabels)
+	}
+	if count == notGiven {
+		return []placement.Node{nodeLike(model, model.Name)}, nil
+	}
+	nodes := make([]placement.Node, count)
+	for i := range nodes {
+		nodes[i] = nodeLike(model, fmt.Sprintf("%s-%d", model.Name, i+1))
+	}
+	return nodes, nil
+}
+
+func nodeLike(model placement.Node, name string) placement.Node {
+	node := model
+	node.ID, node.Name = placement.NodeID(name), name
+	node.Labels = map[string]string{placement.LabelNode: name}
+	maps.Copy(node.Labels, model.Labels)
+	return node
+}
+
+func (r *scenarioReader) readStep(v value) error {
+	step := scenario.Step{Line: v.line}
+	fields := []field{
+		{name: "apply", reader: reader{form: formOther, read: func(v value) (err error) {
+			step.Apply, err = readSimulatedApp(v)
+			return err
+		}}},
+		{name: "scale", reader: reader{form: formOther, read: func(v value) (err error) {
+			step.Scale, err = readScale(v)
+			return err
+		}}},
+		{name: "delete", example: "etl", reader: parsed(&step.Delete, parseName)},
+		{name: "rebalance", example: "etl", reader: parsed(&step.Rebalance, parseName)},
+		{name: "add_node", reader: reader{form: formOther, read: func(v value) (err error) {
+			step.AddNodes, err = r.readNodes(v)
+			return err
+		}}},
+		{name: "remove_node", example: "w-1", reader: parsed(&step.RemoveNode, parseName)},
+		{name: "wait", example: "15s", reader: parsed(&step.Wait, ParseDuration)},
+	}
+	if err := readFields(v, fields); err != nil {
+		return err
+	}
+	if entries, _ := v.entries(); len(entries) != 1 || entries[0].isNull() {
+		return v.errorf("a step is exactly one of %s, with its value; start each step with its own '- '", strings.Join(fieldNames(fields), ", "))
+	}
+	r.laterSteps = append(r.laterSteps, step)
+	return nil
+}
+
+func readScale(v value) (*scenario.Scale, error) {
+	var s scenario.Scale
+	err := readFields(v, []field{
+		{name: "app", example: "etl", reader: text(&s.App)},
+		{name: "group", example: "worker", reader: text(&s.Group)},
+		{name: "count", example: "8", reader: scalar(func(text string) (err error) {
+			if strings.HasPrefix(text, "+") {
+				return fmt.Errorf("%s looks like a difference; write the count itself", quote(text))
+			}
+			s.Count, err = ParseCount(text)
+			return err
+		})},
+	})
+	if err == nil && (!v.has("app") || !v.has("count")) {
+		err = v.errorf("scale needs an app and a count, as in {app: etl, group: worker, count: 8}")
+	}
+	return &s, err
+}
