@@ -1,0 +1,109 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+const (
+	logFile      = "raft.db"
+	snapshotsDir = "snapshots" // raft's choice
+	// The log's name while Wipe is at work, so that Open can finish after a crash.
+	wipingFile = "raft.db.wiping"
+
+	formatKey = "covey-format"
+	format    = 1
+
+	// An older snapshot is of no use once the log behind the newer one is gone.
+	snapshotsKept = 1
+	// bbolt would wait for ever for a file that another process holds.
+	lockTimeout = time.Second
+)
+
+// Wipe deletes a closed server's log and snapshots, and nothing else in dir.
+// A node that has voted must not vote again in the same generation afterwards.
+func Wipe(dir string) error {
+	wiping := filepath.Join(dir, wipingFile)
+	if err := os.Rename(filepath.Join(dir, logFile), wiping); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.RemoveAll(filepath.Join(dir, snapshotsDir)); err != nil {
+		return err
+	}
+	return os.RemoveAll(wiping)
+}
+
+// openStore opens or makes the files in dir, having checked all that raft would panic on.
+func openStore(open context.Context, dir string, log hclog.Logger) (*store, error) {
+	if _, err := os.Stat(filepath.Join(dir, wipingFile)); err == nil {
+		if err := Wipe(dir); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.MkdirAll(filepath.Join(dir, snapshotsDir), 0o700); err != nil {
+		return nil, err
+	}
+	s := &store{path: filepath.Join(dir, logFile), open: open, log: newQuietLog(log)}
+	var err error
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, snapshotsKept, s.log); err != nil {
+		return nil, fmt.Errorf("open the snapshots in %s: %w", dir, err)
+	}
+	covered, err := checkSnapshots(filepath.Join(dir, snapshotsDir), s.snapshots)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
+		if covered > 0 {
+			return nil, damaged(s.path, errors.New("it is missing"))
+		}
+		if err := createLog(s.path); err != nil {
+			return nil, fmt.Errorf("create %s: %w", s.path, err)
+		}
+	}
+	if s.BoltStore, err = openChecked(s.path, covered); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// createLog makes the file appear whole, so that an empty one can only mean damage.
+func createLog(path string) error {
+	draft := path + ".new"
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	db, err := openBolt(draft)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.SetUint64([]byte(formatKey), format), db.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+func openBolt(path string) (*raftboltdb.BoltStore, error) {
+	return raftboltdb.New(raftboltdb.Options{
+		Path:                    path,
+		BoltOptions:             &bbolt.Options{Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType},
+		MsgpackUseNewTimeFormat: true,
+	})
+}

@@ -1,0 +1,78 @@
+package consensus
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// Followers stand for election at random within this time, so that they seldom split the vote.
+	electionSpread = 120 * time.Millisecond
+	// The least change to the heartbeat timeout that raft takes note of.
+	prodStep = time.Nanosecond
+	// Raft counts entries. Past this many bytes of them, a snapshot is due whatever their number.
+	maxLogBytes = 32 << 20
+	// What such a snapshot leaves in the log: one batch.
+	minTrailingEntries = 64
+)
+
+// watch keeps the board current, and times the leader's silence.
+//
+// Left alone, a follower looks at the clock only every one to two timeouts,
+// and so takes up to three to miss its leader. Being punctual makes a long,
+// safe timeout fail over as fast as a short, nervous one.
+func (r *Raft) watch(events <-chan raft.Observation) {
+	alarm := time.NewTimer(heartbeatTimeout)
+	defer alarm.Stop()
+	spread := rand.N(electionSpread)
+	for {
+		select {
+		case <-r.open.Done():
+			return
+		case <-events:
+		case <-alarm.C:
+		}
+		now := r.refresh()
+		r.peers.keep(now)
+		r.reload(heartbeatTimeout)
+		left := heartbeatTimeout + spread - time.Since(r.raft.LastContact())
+		if left <= 0 {
+			if now.leader != "" && !now.leading {
+				r.prod()
+			}
+			left, spread = heartbeatTimeout, rand.N(electionSpread)
+		}
+		alarm.Reset(left)
+	}
+}
+
+// standIfAlone spares a sole voter the wait for a leader that cannot exist.
+func (r *Raft) standIfAlone() {
+	now, _ := r.board.read()
+	for _, server := range now.servers {
+		if server.Voter != (server.ID == r.id) {
+			return
+		}
+	}
+	r.prod()
+}
+
+// prod makes a follower check its leader's silence now, and a leader send its
+// heartbeats now. Raft does both when the heartbeat timeout is shortened.
+func (r *Raft) prod() { r.reload(heartbeatTimeout+prodStep, heartbeatTimeout) }
+
+// reload gives raft each timeout in turn, with the snapshot settings that suit the log's size.
+func (r *Raft) reload(timeouts ...time.Duration) {
+	r.reloading.Lock()
+	defer r.reloading.Unlock()
+	settings := r.raft.ReloadableConfig()
+	settings.SnapshotThreshold, settings.TrailingLogs = r.snapshotEvery, r.snapshotEvery/2
+	if r.store.bytesSinceCompaction.Load() > maxLogBytes {
+		settings.SnapshotThreshold, settings.TrailingLogs = 1, min(settings.TrailingLogs, minTrailingEntries)
+	}
+	for _, settings.HeartbeatTimeout = range timeouts {
+		_ = r.raft.ReloadConfig(settings) // the values are ours, and valid
+	}
+}

@@ -1,0 +1,77 @@
+package gossip
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"covey/transport"
+)
+
+const (
+	// How often missing peers are looked for. Memberlist never looks for them itself.
+	rejoinInterval = 2 * time.Second
+	// A node that knows nobody starts with this pause, and doubles it up to rejoinInterval.
+	firstRejoinPause = 100 * time.Millisecond
+	// It tries this many seeds, and as many other peers, at once.
+	joinsWhenAlone = 2
+	// A dead member is kept, and looked for, this long. Known peers are looked for without end.
+	keepDeadFor = 24 * time.Hour
+)
+
+// rejoin joins the mesh, and joins it again across every partition.
+func (g *Gossip) rejoin(ctx context.Context) {
+	for pause := firstRejoinPause; ; pause = min(2*pause, rejoinInterval) {
+		g.table.expire(time.Now().Add(-keepDeadFor))
+		var joins sync.WaitGroup
+		for _, address := range g.pickMissing() {
+			joins.Go(func() { g.join(address) })
+		}
+		joins.Wait()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// join exchanges state with whichever node of the mesh is at an address.
+func (g *Gossip) join(address string) {
+	if _, err := g.list.Join([]string{name{address: address}.String() + "/" + placeholder.String()}); err != nil {
+		g.config.Log.Debug("cannot reach a peer", "address", address, "error", err)
+	}
+}
+
+// pickMissing returns the addresses to try now. A node with company shares
+// the work: the mesh as a whole tries each missing peer about once a round.
+func (g *Gossip) pickMissing() []string {
+	var seeds, known, dead []string
+	for _, peer := range g.config.Known() {
+		address := transport.WithDefaultPort(peer.Address)
+		id, group := peer.ID, &known
+		if id == "" {
+			id, group = g.network.lastMet(address), &seeds
+		}
+		if member, _ := g.table.member(id); !member.Alive && peer.Address != "" && address != g.self.address {
+			*group = append(*group, address)
+		}
+	}
+	for _, peer := range g.table.others(isDead) {
+		dead = append(dead, peer.address)
+	}
+	company := len(g.table.others(isAlive))
+	var picked []string
+	for _, group := range [][]string{seeds, known, dead} {
+		rand.Shuffle(len(group), func(i, j int) { group[i], group[j] = group[j], group[i] })
+		if company == 0 {
+			picked = append(picked, group[:min(len(group), joinsWhenAlone)]...)
+		} else if rand.N(company) < len(group) {
+			picked = append(picked, group[0])
+		}
+	}
+	slices.Sort(picked)
+	return slices.Compact(picked)
+}
