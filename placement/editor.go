@@ -1,0 +1,172 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"covey/placement/tree"
+)
+
+// editor changes a State and keeps its indexes in step. Its batch rewrites
+// tree nodes in place, so a host, group or app read before a change must be
+// read again after it, and nothing may be changed while it is walked.
+type editor struct {
+	State
+	batch *tree.Batch
+	// departures counts the copies that gave room back.
+	departures int
+}
+
+func (s State) edit() *editor { return &editor{State: s, batch: new(tree.Batch)} }
+
+// snapshot returns a State that later edits leave alone.
+func (e *editor) snapshot() State {
+	e.batch = new(tree.Batch)
+	return e.State
+}
+
+// done returns the result under the next plan version.
+func (e *editor) done() State {
+	e.version++
+	return e.snapshot()
+}
+
+// putHost puts next in old's place; either may be nil.
+func (e *editor) putHost(old, next *host) {
+	if old != nil && old.open() && (next == nil || next.Node != old.Node || next.freeCores() != old.freeCores()) {
+		e.index(old, false)
+	}
+	if next == nil {
+		e.hosts = e.hosts.DeleteIn(e.batch, old.ID)
+		return
+	}
+	e.hosts = e.hosts.SetIn(e.batch, next.ID, next)
+	if next.open() {
+		e.index(next, true)
+	}
+}
+
+func (e *editor) index(h *host, add bool) {
+	alike, _ := e.byFree.Get(h.freeCores())
+	alike = setOrDelete(e.batch, alike, h.Name, h, add)
+	e.byFree = setOrDelete(e.batch, e.byFree, h.freeCores(), alike, alike.Len() > 0)
+	if h.Head {
+		e.heads = setOrDelete(e.batch, e.heads, h.Name, h, add)
+	}
+}
+
+func (e *editor) putApp(a *app) {
+	e.apps = e.apps.SetIn(e.batch, a.Spec.Name, a)
+	if _, listed := e.unsettled.Get(a.turn); listed == e.settled(a) {
+		e.unsettled = setOrDelete(e.batch, e.unsettled, a.turn, a.Spec.Name, !listed)
+	}
+}
+
+// swap puts next in old's place; either may be nil. All changes of a copy pass through here.
+func (e *editor) swap(old, next *record) {
+	id := cmp.Or(old, next).ID
+	a := *e.app(id.App)
+	before := a.group(id.Group)
+	a.sumOut(before)
+	g := *before
+	if old != nil {
+		g.tally(e.batch, old, -1)
+		e.occupy(tenant{old, g.rules}, -1)
+	}
+	if next != nil {
+		g.tally(e.batch, next, +1)
+		e.occupy(tenant{next, g.rules}, +1)
+	}
+	a.sumIn(e.batch, &g)
+	e.putApp(&a)
+}
+
+// occupy takes a copy's room, or gives it back.
+func (e *editor) occupy(t tenant, sign int) {
+	if t.Phase.Finished() {
+		return
+	}
+	h := e.host(t.Node)
+	e.putHost(h, h.adjusted(e.batch, t, sign))
+	q := e.queue(t.rules.queue)
+	q.usedCores += int64(sign) * t.Size.MilliCores
+	e.queues = e.queues.SetIn(e.batch, q.Name, q)
+	if t.preemptible() {
+		e.priorities = addTo(e.batch, e.priorities, t.rules.priority, sign)
+	}
+	e.departures += one(sign < 0)
+}
+
+func (t tenant) preemptible() bool { return !t.rules.master && !t.runsOnce() }
+
+// amend replaces a record with a changed copy of it.
+func (e *editor) amend(r *record, change func(*record)) {
+	next := *r
+	change(&next)
+	e.swap(r, &next)
+}
+
+// retire takes a copy out of the plan and awaits its end; next, if any, takes its ID.
+func (e *editor) retire(r, next *record) {
+	e.swap(r, next)
+	if !r.Phase.Finished() && r.standing != onDownNode {
+		e.setStopping(Stopping{r.ID, r.Node, r.Epoch, r.Size}, true)
+	}
+	e.recheckIfMisfitted(r.Node)
+}
+
+// fail ends a copy for good, as lost.
+func (e *editor) fail(r *record, why string) {
+	e.retire(r, e.ended(r, PhaseFailed, &Exit{Code: -1, Reason: ExitLost, Message: why}))
+}
+
+func (e *editor) ended(r *record, phase Phase, exit *Exit) *record {
+	next := record{Executor: r.Executor, made: r.made, nodeName: e.host(r.Node).Name}
+	next.Phase, next.Exit = phase, exit
+	return &next
+}
+
+func (e *editor) setStopping(stop Stopping, add bool) {
+	old := e.host(stop.Node)
+	h := *old
+	h.stopping = setOrDelete(e.batch, h.stopping, stop.Epoch, stop, add)
+	e.putHost(old, &h)
+	copies, _ := e.stopping.Get(stop.ID.App)
+	copies = setOrDelete(e.batch, copies, stoppingKey(stop.ID, stop.Epoch), stop, add)
+	e.stopping = setOrDelete(e.batch, e.stopping, stop.ID.App, copies, copies.Len() > 0)
+	if successor := e.record(stop.ID); !add && successor != nil && !successor.Phase.Finished() {
+		// The successor may start now, so ChangedNodes must name its node.
+		waiter := e.host(successor.Node)
+		e.putHost(waiter, waiter)
+	}
+}
+
+func (e *editor) forgetStopping(id NodeID) {
+	for _, stop := range slices.Collect(e.StoppingOn(id)) {
+		e.setStopping(stop, false)
+	}
+}
+
+func setOrDelete[K cmp.Ordered, V any](b *tree.Batch, m tree.Map[K, V], key K, value V, set bool) tree.Map[K, V] {
+	if set {
+		return m.SetIn(b, key, value)
+	}
+	return m.DeleteIn(b, key)
+}
+
+func mark[K cmp.Ordered](b *tree.Batch, m tree.Map[K, struct{}], key K, member bool) tree.Map[K, struct{}] {
+	return setOrDelete(b, m, key, struct{}{}, member)
+}
+
+// addTo keeps a count under key, and no entry for zero.
+func addTo[K cmp.Ordered](b *tree.Batch, m tree.Map[K, int], key K, n int) tree.Map[K, int] {
+	old, _ := m.Get(key)
+	return setOrDelete(b, m, key, old+n, old+n != 0)
+}
+
+func one(when bool) int {
+	if when {
+		return 1
+	}
+	return 0
+}

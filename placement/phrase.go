@@ -1,0 +1,88 @@
+package placement
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// phrase says what is wrong with one node, or with several.
+type phrase struct{ singular, plural, rest string }
+
+func (p phrase) of(nodes int) string {
+	if nodes == 1 {
+		return p.singular + " " + p.rest
+	}
+	return p.plural + " " + p.rest
+}
+
+func is(rest string) phrase    { return phrase{"is", "are", rest} }
+func lacks(rest string) phrase { return phrase{"lacks", "lack", rest} }
+func runs(rest string) phrase  { return phrase{"runs", "run", rest} }
+
+func (h *host) phrase(d *demand, o obstacle) phrase {
+	switch o {
+	case nodeDown:
+		return is("down")
+	case nodeDraining:
+		return is("draining")
+	case mastersOnly:
+		return is("for masters only")
+	case wrongLabels:
+		return lacks("label " + d.matcher.unmet(h.Labels))
+	case wrongQueueLabels:
+		return lacks(fmt.Sprintf("label %s of queue %s", d.queueMatcher.unmet(h.Labels), d.queue))
+	case notNear:
+		return is("not near (relax_after: never)")
+	case keptForMaster:
+		return runs("a dedicated master")
+	case runsExecutors:
+		return runs("executors (the master is dedicated)")
+	case avoidsApp:
+		return runs(h.avoided(d) + ", which it avoids")
+	case avoidedByApp:
+		return runs("an app that avoids " + d.app)
+	case perNodeLimit:
+		if d.made.AllCores {
+			return runs("one already (cores: all)")
+		}
+		return is("at max_per_node " + strconv.Itoa(d.maxPerNode))
+	case portTaken:
+		return phrase{"has", "have", fmt.Sprintf("port %d taken", h.takenPort(d))}
+	case shortOfGPUs:
+		return lacks("GPUs")
+	case shortOfCustom:
+		return lacks(h.scarce(d))
+	case shortOfCores:
+		return lacks("cores")
+	case shortOfMemory:
+		return lacks("memory")
+	case notNearYet:
+		return is("not near")
+	case nodeSilent:
+		return is("unreachable")
+	default:
+		return phrase{"has", "have", "room"}
+	}
+}
+
+// counted writes "1 node" or "2 nodes".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+func memoryText(mib int64) string {
+	if mib >= 1024 && mib%256 == 0 {
+		return strconv.FormatFloat(float64(mib)/1024, 'f', -1, 64) + " GiB"
+	}
+	return strconv.FormatInt(mib, 10) + " MiB"
+}
+
+func coresText(milli int64) string {
+	if milli == Milli {
+		return "1 core"
+	}
+	return milliText(milli) + " cores"
+}

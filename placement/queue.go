@@ -1,0 +1,109 @@
+package placement
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"covey/placement/tree"
+)
+
+type queue struct {
+	Queue
+	matcher matcher
+	// usedCores counts copies on down nodes too, so that a node's return cannot break the cap.
+	usedCores int64
+	apps      tree.Map[string, string] // by turn
+}
+
+func (s *State) queue(name string) queue {
+	q, _ := s.queues.Get(name)
+	q.Name = name
+	return q
+}
+
+func (q queue) coresLeft() int64 {
+	if q.MaxMilliCores == 0 {
+		return math.MaxInt64 / 2
+	}
+	return q.MaxMilliCores - q.usedCores
+}
+
+func (q Queue) equal(other Queue) bool {
+	return q.MaxMilliCores == other.MaxMilliCores && slices.Equal(q.Require, other.Require)
+}
+
+// Queues yields every queue by name, the default one included.
+func (s State) Queues() iter.Seq[Queue] {
+	all := []Queue{s.queue(DefaultQueue).Queue}
+	for q := range s.queues.Values() {
+		if q.Name != DefaultQueue {
+			all = append(all, q.Queue)
+		}
+	}
+	slices.SortFunc(all, func(a, b Queue) int { return strings.Compare(a.Name, b.Name) })
+	return slices.Values(all)
+}
+
+// QueueMilliCores returns the cores that a queue's apps hold.
+func (s State) QueueMilliCores(name string) int64 { return s.queue(name).usedCores }
+
+func (s *State) findQueue(name string) error {
+	if _, ok := s.queues.Get(name); ok || name == DefaultQueue {
+		return nil
+	}
+	return notFound("queue", name, append(keysOf(s.queues), DefaultQueue))
+}
+
+// PutQueue adds or replaces a queue. The next plan takes its apps off nodes
+// that it no longer allows; a lower cap only holds back new executors.
+func (s State) PutQueue(q Queue) (State, error) {
+	if err := q.Validate(); err != nil {
+		return s, err
+	}
+	old := s.queue(q.Name)
+	if s.findQueue(q.Name) == nil && old.equal(q) {
+		return s, nil
+	}
+	e := s.edit()
+	e.putQueue(q)
+	if old.usedCores > 0 && !slices.Equal(old.Require, q.Require) {
+		e.recheckAll()
+	}
+	return e.done(), nil
+}
+
+func (e *editor) putQueue(spec Queue) {
+	q := e.queue(spec.Name)
+	spec.Require = cloneList(spec.Require)
+	q.Queue, q.matcher = spec, spec.Require.compile()
+	e.queues = e.queues.SetIn(e.batch, q.Name, q)
+}
+
+// DeleteQueue forgets a queue that no app names. The default queue only loses its settings.
+func (s State) DeleteQueue(name string) (State, error) {
+	if name == DefaultQueue {
+		return s.PutQueue(Queue{Name: name})
+	}
+	if err := s.findQueue(name); err != nil {
+		return s, err
+	}
+	if users := s.queue(name).apps; users.Len() > 0 {
+		_, first := users.At(0)
+		return s, invalid("queue %s is used by app %s; delete its apps or move them to another queue first", name, first)
+	}
+	e := s.edit()
+	e.queues = e.queues.DeleteIn(e.batch, name)
+	return e.done(), nil
+}
+
+// enrol lists an app in its queue, or takes it off every list that goes by turn.
+func (e *editor) enrol(a *app, add bool) {
+	q := e.queue(a.Spec.Queue)
+	q.apps = setOrDelete(e.batch, q.apps, a.turn, a.Spec.Name, add)
+	e.queues = e.queues.SetIn(e.batch, q.Name, q)
+	if !add {
+		e.unsettled = e.unsettled.DeleteIn(e.batch, a.turn)
+	}
+}

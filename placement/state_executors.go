@@ -1,0 +1,129 @@
+package placement
+
+import (
+	"encoding/binary"
+	"iter"
+)
+
+// Executor returns the current copy of an ID, finished or not.
+func (s State) Executor(id ExecutorID) (Executor, bool) {
+	if r := s.record(id); r != nil {
+		return r.Executor, true
+	}
+	return Executor{}, false
+}
+
+// Executors yields an app's copies by group and index, its master and the finished included.
+func (s State) Executors(app string) iter.Seq[Executor] {
+	return func(yield func(Executor) bool) {
+		a := s.app(app)
+		if a == nil {
+			return
+		}
+		for g := range a.groups.Values() {
+			for r := range g.records.Values() {
+				if !yield(r.Executor) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// OnNode yields the unfinished copies on a node, by ID.
+func (s State) OnNode(id NodeID) iter.Seq[Executor] {
+	return func(yield func(Executor) bool) {
+		if h := s.host(id); h != nil {
+			for t := range h.tenants() {
+				if !yield(t.Executor) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// StoppingOn yields the copies whose end a node has yet to confirm.
+func (s State) StoppingOn(id NodeID) iter.Seq[Stopping] {
+	if h := s.host(id); h != nil {
+		return h.stopping.Values()
+	}
+	return func(func(Stopping) bool) {}
+}
+
+// StoppingOf yields an app's stopping copies, also after the app was deleted.
+func (s State) StoppingOf(app string) iter.Seq[Stopping] {
+	copies, _ := s.stopping.Get(app)
+	return copies.Values()
+}
+
+// Held reports whether e must not start yet, because an older copy of its ID is still stopping.
+func (s State) Held(e Executor) bool {
+	copies, _ := s.stopping.Get(e.ID.App)
+	for _, oldest := range copies.From(stoppingKey(e.ID, 0)) {
+		return oldest.ID == e.ID && oldest.Epoch < e.Epoch
+	}
+	return false
+}
+
+// stoppingKey sorts an app's copies by group, index and epoch.
+func stoppingKey(id ExecutorID, epoch uint64) string {
+	key := append([]byte(id.Group), 0)
+	key = binary.BigEndian.AppendUint64(key, uint64(id.Index))
+	return string(binary.BigEndian.AppendUint64(key, epoch))
+}
+
+// Template returns what a copy of this State was made from.
+func (s State) Template(e Executor) Template {
+	if r := s.record(e.ID); r != nil {
+		return r.made.Template
+	}
+	return Template{}
+}
+
+// Outdated reports whether an update or a restart has yet to replace the copy.
+func (s State) Outdated(e Executor) bool {
+	r := s.record(e.ID)
+	return r != nil && r.outdated
+}
+
+// NodeName names a copy's node. A finished copy keeps the name after the node is forgotten.
+func (s State) NodeName(e Executor) string {
+	if h := s.host(e.Node); h != nil {
+		return h.Name
+	}
+	if r := s.record(e.ID); r != nil {
+		return r.nodeName
+	}
+	return ""
+}
+
+// GroupCounts counts one group's executors.
+type GroupCounts struct {
+	// Desired is the count asked for; under All, those placed or finished.
+	Desired int
+	// Placed, Ready and Outdated leave out finished copies and those on down nodes.
+	Placed, Ready, Done, Failed, Outdated int
+}
+
+// Counts counts a group, or the master under MasterGroup. A finished app desires no master.
+func (s State) Counts(app, group string) GroupCounts {
+	g := s.group(app, group)
+	if g == nil {
+		return GroupCounts{}
+	}
+	counts := GroupCounts{g.spec.Count, g.live, g.ready, g.done, g.failed, g.outdated}
+	if g.spec.Count == All {
+		counts.Desired = g.live + g.finished()
+	}
+	if g.master && s.Finished(app) {
+		counts.Desired = 0
+	}
+	return counts
+}
+
+// Finished reports whether the app has run executors, and all that it wants are done or have failed.
+func (s State) Finished(app string) bool {
+	a := s.app(app)
+	return a != nil && a.finished()
+}
