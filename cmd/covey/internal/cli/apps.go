@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"covey/cmd/covey/internal/render"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+func (p *program) deleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "delete APP",
+		Short:             "Stop an app and forget it",
+		Example:           "  covey delete etl",
+		SuggestFor:        []string{"rm", "remove", "stop", "kill"},
+		Args:              needs("APP"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	flags := addAppChangeFlags(cmd)
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		return p.changing(ctx, mesh, flags, change{
+			send:     sending(mesh, wire.DeleteApp, wire.AppChange{App: args[0]}),
+			await:    wire.ProgressQuery{Apps: args},
+			deletes:  true,
+			headline: args[0] + " is deleted",
+			done:     "Its processes have stopped.",
+		})
+	})
+}
+
+func (p *program) restartCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "restart APP",
+		Short:             "Replace an app's processes, a few at a time",
+		Long:              "Replace every process of an app, as an update does: update.max_parallel at a time.",
+		Example:           "  covey restart etl\n  covey restart etl --timeout 10m",
+		Args:              needs("APP"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	flags := addAppChangeFlags(cmd)
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		return p.changing(ctx, mesh, flags, change{
+			send:  sending(mesh, wire.RestartApp, wire.AppChange{App: args[0]}),
+			await: wire.ProgressQuery{Apps: args},
+		})
+	})
+}
+
+func (p *program) rollbackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback APP [VERSION]",
+		Short: "Return an app to an earlier spec",
+		Long: `Return an app to the spec before its current one, or to that of a version which
+"covey history" lists. Its counts stay as they are.`,
+		Example:           "  covey rollback etl\n  covey rollback etl 3",
+		Args:              needs("APP", "[VERSION]"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	flags := addAppChangeFlags(cmd)
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		request := wire.RollbackRequest{App: args[0]}
+		if len(args) > 1 {
+			var err error
+			if request.Version, err = strconv.ParseUint(args[1], 10, 64); err != nil || request.Version == 0 {
+				return wrongInput("%q is not a version; `covey history %s` lists them", args[1], args[0])
+			}
+		}
+		return p.changing(ctx, mesh, flags, change{
+			send:  sending(mesh, wire.RollbackApp, request),
+			await: wire.ProgressQuery{Apps: args[:1]},
+		})
+	})
+}
+
+func (p *program) rebalanceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rebalance [APP]",
+		Short: "Move executors to restore an app's strategy",
+		Long: `Even out a spread app, or free nodes under a packed one, with no needless move.
+Without APP it does so for every app. A move restarts the executor.`,
+		Example:           "  covey rebalance etl --dry-run\n  covey rebalance --max-moves 4",
+		Args:              needs("[APP]"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	var request wire.RebalanceRequest
+	cmd.Flags().IntVar(&request.MaxMoves, "max-moves", 0, "move at most `N` executors")
+	flags := addAppChangeFlags(cmd)
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		if cmd.Flags().Changed("max-moves") && request.MaxMoves < 1 {
+			return wrongInput("--max-moves must be 1 or more; leave it out for no limit")
+		}
+		if len(args) > 0 {
+			request.App = args[0]
+		} else if flags.options.IfVersion != nil {
+			return wrongInput("--if-version needs an APP; use --if-plan-version for the whole mesh")
+		}
+		return p.changing(ctx, mesh, flags, change{send: sending(mesh, wire.Rebalance, request), headline: "Rebalanced"})
+	})
+}
+
+func (p *program) historyCommand() *cobra.Command {
+	return p.asking(&cobra.Command{
+		Use:               "history APP",
+		Short:             "List an app's latest specs",
+		Long:              "List an app's latest specs, which --json prints in full. A scale raises the\napp's version, but adds no spec.",
+		Example:           "  covey history etl",
+		Args:              needs("APP"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}, func(ctx context.Context, mesh *client.Client, args []string) error {
+		return ask(ctx, p, mesh, wire.GetHistory, wire.AppQuery{App: args[0]}, func(history wire.History) {
+			table := render.NewTable("VERSION", "TIME", "BY", "CHANGE")
+			for _, version := range history.Versions {
+				table.Row(fmt.Sprint(version.Version), render.Time(version.Time), version.Actor, version.Summary)
+			}
+			p.out.Table(table)
+			p.out.Line("%s is at version %d.", history.App, history.Current)
+		})
+	})
+}
+
+func (p *program) waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait APP",
+		Short: "Wait until a batch app has finished",
+		Long: `Wait until every executor of an app has finished. It exits 0 if all succeeded, 1 if
+any failed, and 5 if the time is up or the app cannot finish as things stand.`,
+		Example:           "  covey apply nightly.yaml --detach && covey wait nightly\n  covey wait nightly --timeout 2h",
+		Args:              needs("APP"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	timeout := addTimeoutFlag(cmd, 0, "how long to wait")
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		limited, cancel := timeout.limit(ctx)
+		defer cancel()
+		// Progress takes an unknown app for a deleted one, so a slip in the name would pass for success.
+		before, err := mesh.Status(limited, wire.StatusQuery{Apps: args, Brief: !p.json})
+		if err != nil {
+			return err
+		}
+		progress, err := p.follow(limited, mesh, wire.ProgressQuery{Apps: args, Finish: true})
+		if p.json {
+			p.out.JSON(p.statusAfter(ctx, mesh, before))
+		} else if progress.Outcome == wire.OutcomeDone {
+			p.out.Styled(render.Good, "%s has finished: %s succeeded.", args[0], render.Count(progress.Reached, "executor"))
+		}
+		return unfinished(args[0], progress, err, timeout)
+	})
+}
+
+// unfinished tells why a wait for an app's end did not end well, or returns nil if it did.
+func unfinished(app string, progress wire.Progress, err error, timeout *duration) error {
+	switch {
+	case progress.Outcome == wire.OutcomeFailed:
+		return exitf(exitFailed, "%s has finished, and some executors failed%s\n`covey logs %s` shows their output.", app, reasons(progress), app)
+	case progress.Outcome == wire.OutcomeBlocked:
+		return exitf(exitNotRunning, "%s cannot finish as things stand%s", app, standing(progress))
+	case errors.Is(err, context.DeadlineExceeded):
+		return exitf(exitNotRunning, "%s has not finished within %s (--timeout)%s", app, timeout, standing(progress))
+	case errors.Is(err, context.Canceled):
+		return exitf(exitNotRunning, "the wait was interrupted, and %s goes on%s", app, standing(progress))
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"covey/placement"
+)
+
+const exitCodesHelp = `Exit codes:
+  0  done
+  1  failed, or not allowed
+  2  wrong input: usage, file, unknown name, validator error; nothing changed
+  3  version conflict; nothing changed
+  4  no agent or no leader; the message says whether the change may have been committed
+  5  committed, but not everything runs yet`
+
+func init() { cobra.EnableCommandSorting = false }
+
+func (p *program) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "covey COMMAND",
+		Short: "Turn hosts into a cluster, and run apps on it",
+		Long: `covey turns hosts into a cluster, and runs apps on it. Every host runs
+"covey agent", and any agent takes any command.
+
+` + exitCodesHelp,
+		Example: `  covey dev examples/hello.yaml          # try it on this host alone
+  covey agent                            # found a mesh
+  covey agent --join host-a --token T    # join it, with what "covey token" printed
+  covey apply etl.yaml
+  covey scale etl 8`,
+		Args:          needsSubcommand,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	root.SetIn(p.Stdin)
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	root.SetFlagErrorFunc(suggestFlag)
+	p.target.register(root.PersistentFlags())
+	root.PersistentFlags().BoolVar(&p.json, "json", false, "print one JSON document on stdout, and all else on stderr")
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Start a mesh",
+		p.tokenCommand())
+	section("Run apps",
+		p.applyCommand(), p.runCommand(), p.scaleCommand(), p.restartCommand(), p.rollbackCommand(),
+		p.rebalanceCommand(), p.deleteCommand(), p.waitCommand(), p.execCommand())
+	section("Look",
+		p.statusCommand(), p.nodesCommand(), p.logsCommand(), p.eventsCommand(),
+		p.endpointsCommand(), p.historyCommand(),
+	)
+	section("Look after the mesh",
+		p.nodeCommand(), p.queueCommand(), p.configCommand(), p.doctorCommand(), p.snapshotCommand(), p.recoverCommand(),
+	)
+	section("Work without a mesh",
+		p.templateCommand(), p.validateCommand(), p.completionCommand())
+	root.SetHelpCommandGroupID("Work without a mesh")
+	return root
+}
+
+// suggestFlag adds the nearest flag to the refusal of an unknown one.
+func suggestFlag(cmd *cobra.Command, err error) error {
+	typed, unknown := strings.CutPrefix(err.Error(), "unknown flag: --")
+	if !unknown {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if nearest := placement.Nearest(typed, names); nearest != "" {
+		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"covey/agent/settings"
+	"covey/placement/files"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+// A read outlasts several elections, yet a mesh without a leader is reported while the user still watches.
+const defaultReadTimeout = 10 * time.Second
+
+// targetFlags name the agent to ask.
+type targetFlags struct{ dataDir, addr, token string }
+
+func (t *targetFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&t.dataDir, "data-dir", "", "reach the agent on this host whose data directory is `DIR` (COVEY_DATA_DIR)")
+	flags.StringVar(&t.addr, "addr", "", "reach the agent at `HOST[:PORT]` instead (COVEY_ADDR)")
+	flags.StringVar(&t.token, "token", "", "the `TOKEN` to show to that agent (COVEY_TOKEN, which other users cannot see)")
+}
+
+// dataDir is the data directory that the user named, or else the default one.
+func (p *program) dataDir() string {
+	if dir := cmp.Or(p.target.dataDir, p.Getenv("COVEY_DATA_DIR")); dir != "" {
+		return dir
+	}
+	return settings.DefaultDataDir()
+}
+
+// clientConfig lets flags win over the environment, and within each an address over a data directory.
+func (p *program) clientConfig() client.Config {
+	addr, token := p.Getenv("COVEY_ADDR"), p.Getenv("COVEY_TOKEN")
+	if p.target.dataDir != "" && p.target.addr == "" && addr != "" {
+		addr, token = "", "" // that token goes with that address
+	}
+	return client.Config{DataDir: p.dataDir(), Addr: cmp.Or(p.target.addr, addr), Token: cmp.Or(p.target.token, token)}
+}
+
+func (p *program) connect() (*client.Client, error) { return client.New(p.clientConfig()) }
+
+// meshFunc is the work of a command that talks to the mesh.
+type meshFunc func(ctx context.Context, mesh *client.Client, args []string) error
+
+// online makes cmd connect and then run, with no limit of time.
+func (p *program) online(cmd *cobra.Command, run meshFunc) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		mesh, err := p.connect()
+		if err != nil {
+			return err
+		}
+		defer mesh.Close()
+		return run(cmd.Context(), mesh, args)
+	}
+	return cmd
+}
+
+// asking is online for a command that only awaits an answer, for as long as --timeout allows.
+func (p *program) asking(cmd *cobra.Command, run meshFunc) *cobra.Command {
+	timeout := addTimeoutFlag(cmd, defaultReadTimeout, "how long to wait for an answer")
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		ctx, cancel := timeout.limit(ctx)
+		defer cancel()
+		return run(ctx, mesh, args)
+	})
+}
+
+// ask calls a route, and prints its answer as JSON or through forPeople.
+func ask[Request, Answer any](ctx context.Context, p *program, mesh *client.Client, route wire.Route[Request, Answer], request Request, forPeople func(Answer)) error {
+	answer, err := client.Call(ctx, mesh, route, request)
+	if err == nil {
+		p.print(answer, func() { forPeople(answer) })
+	}
+	return err
+}
+
+// duration is a flag's value of zero or more, with its unit.
+type duration time.Duration
+
+func addTimeoutFlag(cmd *cobra.Command, initial time.Duration, usage string) *duration {
+	timeout := duration(initial)
+	cmd.Flags().Var(&timeout, "timeout", usage+"; 0 for no limit")
+	return &timeout
+}
+
+func (d *duration) Type() string { return "D" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Set(text string) error {
+	value, err := files.ParseDuration(text)
+	*d = duration(value)
+	return err
+}
+
+// limit ends a context after the duration, unless that is zero.
+func (d *duration) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if *d == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(*d))
+}
+
+// optionalNumber is a flag's whole number, nil until it is given.
+type optionalNumber struct{ value **uint64 }
+
+func (n optionalNumber) Type() string { return "N" }
+
+func (n optionalNumber) String() string {
+	if *n.value == nil {
+		return ""
+	}
+	return fmt.Sprint(**n.value)
+}
+
+func (n optionalNumber) Set(text string) error {
+	number, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return errors.New("give a whole number, 0 or more")
+	}
+	*n.value = &number
+	return nil
+}

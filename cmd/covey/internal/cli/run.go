@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"covey/placement"
+	"covey/placement/files"
+	"covey/transport/client"
+)
+
+// runGroup is the one group of an app without a file.
+const runGroup = "worker"
+
+func (p *program) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run --name NAME [flags] -- CMD...",
+		Short: "Run a command as an app, without a file",
+		Long: `Create or update an app with one group, worker, whose executors run CMD as it is.
+For a shell's pipes and variables, give sh -c '...'.`,
+		Example: `  covey run --name web --count 3 -- python3 -m http.server 0
+  covey run --name job --count 20 --restart never --file job.py -- python3 job.py
+  covey run --name etl --total-executor-cores 16 --executor-cores 2 --executor-memory 4g \
+    --master ./master.sh --colocate-master -- ./worker.sh`,
+		DisableFlagsInUseLine: true,
+	}
+	app := addRunFlags(cmd)
+	flags := addAppChangeFlags(cmd)
+	validators := addValidatorFlags(cmd)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		before, command := splitAtDash(cmd, args)
+		switch {
+		case len(before) > 0:
+			return fmt.Errorf("unexpected argument %q; the command goes after --", before[0])
+		case app.spec.Name == "":
+			return errors.New("--name is missing")
+		case len(command) == 0:
+			return errors.New("the command is missing; it goes after --")
+		}
+		return nil
+	}
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, command []string) error {
+		built, err := app.build(cmd.Flags(), command)
+		if err != nil {
+			return wrongInput("%v", err)
+		}
+		var apps submission
+		defer apps.cargo.Close()
+		if err := apps.add(built, "."); err != nil {
+			return wrongInput("%v", err)
+		}
+		return p.submit(ctx, mesh, flags, &apps, *validators)
+	})
+}
+
+// runFlags are an app in the making.
+type runFlags struct {
+	spec     placement.AppSpec
+	group    placement.GroupSpec
+	master   placement.MasterSpec
+	colocate bool
+	ship     []string
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	f, flags := &runFlags{}, cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.spec.Name, "name", "", "the app's `NAME`")
+	flags.Func("count", "run `N` executors, or all that fit (default 1, or all beside --total-executor-cores)",
+		parsedInto(&f.group.Count, files.ParseCount))
+	flags.Func("executor-cores", "`N` cores for each, or all (default 1, or all beside --total-executor-cores)",
+		amountOrAll(&f.group.Size.MilliCores, &f.group.AllCores, files.ParseCores))
+	flags.Func("executor-memory", "the `SIZE` of memory for each, such as 2g, or all (default 256m)",
+		amountOrAll(&f.group.Size.MemoryMiB, &f.group.AllMemory, files.ParseSize))
+	flags.Func("executor-gpus", "`N` whole GPUs for each, or a share of one", parsedInto(&f.group.Size.MilliGPUs, files.ParseGPUs))
+	flags.Func("total-executor-cores", "cap the executors at `N` cores in all", parsedInto(&f.group.TotalMilliCores, aboveZero(files.ParseCores)))
+	flags.StringArrayVar((*[]string)(&f.group.Require), "require", nil, requireUsage)
+	flags.Func("strategy", "the `WAY` to pick nodes: spread (default), consolidate or pack", keywordInto(&f.group.Strategy))
+	flags.Func("restart", "the `POLICY` after an exit: always (default), on-failure or never", keywordInto(&f.group.Restart))
+	flags.Func("env", "set a variable, as `KEY=VALUE`; repeatable", f.setEnv)
+	flags.StringArrayVar(&f.ship, "file", nil, "ship this `FILE` or directory to each process's directory; repeatable")
+	flags.StringVar(&f.spec.Queue, "queue", "", "the `NAME` of the app's queue")
+	flags.IntVar(&f.spec.Priority, "priority", 0, "apps with a higher `N` are placed first")
+	flags.Func("master", "also run a master: the shell command `CMD`", func(command string) error {
+		if strings.TrimSpace(command) == "" {
+			return errors.New("the command is empty")
+		}
+		f.master.Command = []string{"sh", "-c", command}
+		return nil
+	})
+	flags.Func("master-cores", "`N` cores for the master (default 1)", parsedInto(&f.master.Size.MilliCores, aboveZero(files.ParseCores)))
+	flags.Func("master-memory", "the `SIZE` of memory for the master (default 256m)", parsedInto(&f.master.Size.MemoryMiB, aboveZero(files.ParseSize)))
+	flags.BoolVar(&f.colocate, "colocate-master", false, "put the master on a node that runs one of the executors")
+	completeFlag(cmd, "restart", "always", "on-failure", "never")
+	completeFlag(cmd, "strategy", "spread", "consolidate", "pack")
+	return f
+}
+
+func parsedInto[T any](into *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	}
+}
+
+// aboveZero refuses zero, which a spec would take for "left out".
+func aboveZero(parse func(string) (int64, error)) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		amount, err := parse(text)
+		if err == nil && amount == 0 {
+			err = errors.New("it must be more than 0")
+		}
+		return amount, err
+	}
+}
+
+func amountOrAll(amount *int64, all *bool, parse func(string) (int64, error)) func(string) error {
+	return func(text string) error {
+		if *amount, *all = 0, strings.EqualFold(text, "all"); *all {
+			return nil
+		}
+		return parsedInto(amount, aboveZero(parse))(text)
+	}
+}
+
+// keywordInto leaves the judging of the word to the spec.
+func keywordInto[Word ~string](into *Word) func(string) error {
+	return func(text string) error {
+		*into = Word(strings.ToLower(text))
+		return nil
+	}
+}
+
+func (f *runFlags) setEnv(pair string) error {
+	key, value, ok := strings.Cut(pair, "=")
+	if !ok {
+		return errors.New("give KEY=VALUE")
+	}
+	if f.group.Env == nil {
+		f.group.Env = map[string]string{}
+	}
+	f.group.Env[key] = value
+	return nil
+}
+
+// build returns the app, as a file with the same values would give it.
+// The master shares the variables and files.
+func (f *runFlags) build(flags *pflag.FlagSet, command []string) (files.App, error) {
+	app := files.App{Spec: f.spec, Ship: map[string][]string{runGroup: f.ship}}
+	f.group.Command = command
+	if !flags.Changed("count") {
+		if f.group.Count = 1; f.group.TotalMilliCores > 0 {
+			f.group.Count = placement.All
+		}
+	}
+	app.Spec.Groups = map[string]placement.GroupSpec{runGroup: f.group}
+	if f.master.Command != nil {
+		if f.colocate {
+			f.master.Placement = placement.MasterColocate
+		}
+		f.master.Env = f.group.Env
+		app.Spec.Master, app.Ship[placement.MasterGroup] = &f.master, f.ship
+	}
+	for _, name := range []string{"colocate-master", "master-cores", "master-memory"} {
+		if flags.Changed(name) && app.Spec.Master == nil {
+			return app, fmt.Errorf("--%s needs --master CMD", name)
+		}
+	}
+	app.Spec = app.Spec.WithDefaults()
+	return app, inFlagTerms(app.Spec.Validate())
+}
+
+// inFlagTerms names the flag, where a spec's fault names the key of a file.
+func inFlagTerms(err error) error {
+	fault, ok := errors.AsType[*placement.SpecError](err)
+	if !ok {
+		return err
+	}
+	flags := map[string]string{
+		"name": "--name", "queue": "--queue", "priority": "--priority", "count": "--count", "cores": "--executor-cores",
+		"memory": "--executor-memory", "gpus": "--executor-gpus", "total_cores": "--total-executor-cores",
+		"require": "--require", "strategy": "--strategy", "restart": "--restart", "env": "--env",
+	}
+	for _, key := range fault.Path {
+		if flag, ok := flags[key]; ok {
+			return fmt.Errorf("%s: %s", flag, fault.Message)
+		}
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+func (p *program) snapshotCommand() *cobra.Command {
+	return holding(&cobra.Command{
+		Use:     "snapshot COMMAND",
+		Short:   "Save or restore a backup",
+		Example: "  covey snapshot save covey.backup\n  covey snapshot restore covey.backup",
+	}, p.snapshotSaveCommand(), p.snapshotRestoreCommand())
+}
+
+func (p *program) snapshotSaveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "save FILE",
+		Short: "Write a backup of the mesh",
+		Long: `Write a backup of the mesh, with its shipped files. It holds secrets, so only its
+owner may read it. An earlier FILE is replaced only by a complete backup.`,
+		Example: "  covey snapshot save covey.backup",
+		Args:    needs("FILE"),
+	}
+	timeout := addTimeoutFlag(cmd, 0, "how long it may take")
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		ctx, cancel := timeout.limit(ctx)
+		defer cancel()
+		size, err := writeWhole(args[0], func(to io.Writer) error { return client.Download(ctx, mesh, wire.SaveSnapshot, wire.None{}, to) })
+		if errors.Is(err, context.Canceled) {
+			return fmt.Errorf("interrupted, so %s was not written", args[0])
+		} else if err != nil {
+			return err
+		}
+		saved := struct {
+			File  string `json:"file"`
+			Bytes int64  `json:"bytes"`
+		}{args[0], size}
+		p.print(saved, func() { p.out.Line("Saved %s (%s).", args[0], units.BytesSize(float64(size))) })
+		return nil
+	})
+}
+
+// writeWhole makes a private file with all that fill writes, or leaves path as it was.
+func writeWhole(path string, fill func(io.Writer) error) (size int64, err error) {
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return 0, wrongInput("%s is not a regular file; name the file to write", path)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return 0, wrongInput("cannot write %s: %v", path, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	if err := fill(draft); err != nil {
+		return 0, err
+	}
+	size, err = draft.Seek(0, io.SeekCurrent)
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return 0, err
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return 0, err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return 0, err
+	}
+	defer dir.Close()
+	return size, dir.Sync()
+}
+
+func (p *program) snapshotRestoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Replace the mesh's apps with those of a backup",
+		Long: `Check a backup, and replace the mesh's apps with those that it holds. The mesh may
+be the one that it came from, or a new one.`,
+		Example: "  covey snapshot restore covey.backup --dry-run\n  covey snapshot restore covey.backup",
+		Args:    needs("FILE"),
+	}
+	yes := addYesFlag(cmd)
+	flags := addChangeFlags(cmd)
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		backup, err := os.Open(args[0])
+		if err != nil {
+			return unreadable(args[0], err)
+		}
+		defer backup.Close()
+		info, err := backup.Stat()
+		if err != nil || !info.Mode().IsRegular() {
+			return wrongInput("%s is not a regular file; name one that `covey snapshot save` wrote", args[0])
+		}
+		restore := change{
+			send: func(ctx context.Context, options wire.ChangeOptions) (wire.ChangeResult, error) {
+				query := wire.RestoreQuery{IfPlanVersion: options.IfPlanVersion, DryRun: options.DryRun}
+				return client.Upload(ctx, mesh, wire.RestoreSnapshot, query, io.NewSectionReader(backup, 0, info.Size()))
+			},
+			headline: "Restored " + args[0],
+		}
+		if err := p.confirmChange(ctx, flags, *yes, restore, "Replace every app of this mesh with those of "+args[0]+"?"); err != nil {
+			return err
+		}
+		return p.changing(ctx, mesh, flags, restore)
+	})
+}
+
+// unreadable names a file that the user gave, and why it cannot be read.
+func unreadable(path string, err error) error {
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		err = failure.Err
+	}
+	return wrongInput("cannot read %s: %v", path, err)
+}

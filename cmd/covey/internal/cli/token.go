@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"covey/cmd/covey/internal/render"
+	"covey/transport"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+func (p *program) tokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Issue a token, for a node to join or a person to connect",
+		Long: `Issue a token, and print it alone on stdout. It is shown this once.
+
+  member    a node that may vote; its socket's user is an operator
+  worker    a node that only runs executors
+  operator  a person or script that may change anything
+  viewer    a person or script that may only look`,
+		Example: `  covey token
+  covey token --role viewer --ttl 24h
+  covey token list`,
+		Args: needsSubcommand,
+	}
+	var ttl duration
+	role := cmd.Flags().String("role", string(wire.RoleMember), "the token's `ROLE`: member, worker, operator or viewer")
+	cmd.Flags().Var(&ttl, "ttl", "how long the token lasts (default: until it is revoked)")
+	completeFlag(cmd, "role", "member", "worker", "operator", "viewer")
+	cmd.AddCommand(p.tokenListCommand(), p.tokenRevokeCommand())
+	return p.asking(cmd, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		if cmd.Flags().Changed("ttl") && ttl == 0 {
+			return wrongInput("--ttl must be more than 0; leave it out for a token that lasts until it is revoked")
+		}
+		request := wire.TokenRequest{Role: wire.Role(strings.ToLower(*role)), TTL: ttl.String()}
+		return ask(ctx, p, mesh, wire.CreateToken, request, func(issued wire.IssuedToken) { p.out.Line("%s", issued.Token) })
+	})
+}
+
+func (p *program) tokenListCommand() *cobra.Command {
+	return p.asking(&cobra.Command{
+		Use:        "list",
+		Short:      "List the valid tokens, without their secrets",
+		Example:    "  covey token list",
+		SuggestFor: []string{"ls"},
+		Args:       needs(),
+	}, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		return ask(ctx, p, mesh, wire.ListTokens, wire.None{}, func(list wire.TokenList) {
+			if len(list.Tokens) == 0 {
+				p.out.Line("No tokens. `covey token` issues one.")
+			}
+			table := render.NewTable("ID", "ROLE", "EXPIRES")
+			for _, token := range list.Tokens {
+				expires := "never"
+				if token.Expires != nil {
+					expires = render.Time(*token.Expires)
+				}
+				table.Row(token.ID, string(token.Role), expires)
+			}
+			p.out.Table(table)
+		})
+	})
+}
+
+func (p *program) tokenRevokeCommand() *cobra.Command {
+	return p.asking(&cobra.Command{
+		Use:               "revoke ID",
+		Short:             "Revoke a token at once",
+		Long:              "Revoke a token at once. Nodes that joined with it stay; \"covey node remove\" takes them out.",
+		Example:           "  covey token revoke k3x7mq2a",
+		Args:              needs("ID"),
+		ValidArgsFunction: p.completeFirst(tokenIDs),
+	}, func(ctx context.Context, mesh *client.Client, args []string) error {
+		id := args[0]
+		if whole, err := transport.ParseToken(id); err == nil {
+			id = whole.ID // and its secret stays out of the URL
+		}
+		if _, err := client.Call(ctx, mesh, wire.RevokeToken, wire.TokenQuery{ID: id}); err != nil {
+			return sayIfUncommitted(err)
+		}
+		p.print(map[string]string{"revoked": id}, func() { p.out.Line("Token %s is revoked.", id) })
+		return nil
+	})
+}

@@ -1,0 +1,15 @@
+// Command covey turns hosts into a cluster, and runs apps on it.
+package main
+
+import (
+	"context"
+	"os"
+
+	"covey/cmd/covey/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Host{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv,
+	}))
+}
