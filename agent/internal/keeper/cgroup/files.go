@@ -1,0 +1,116 @@
+package cgroup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A killed process that takes longer than this is stuck in the kernel, and runs no more of its own code.
+	sweepTimeout = 10 * time.Second
+	// Another keeper's orphans are not our children, so no signal tells of their end.
+	sweepInterval = 5 * time.Millisecond
+)
+
+// Sweep kills every process beneath a tree's directories, and removes them.
+func Sweep(dirs []string) error {
+	deadline := time.Now().Add(sweepTimeout)
+	for {
+		var err error
+		for _, dir := range dirs {
+			for _, group := range children(dir) {
+				kill(group)
+			}
+			err = errors.Join(err, remove(dir))
+		}
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(sweepInterval)
+	}
+}
+
+func children(dir string) (dirs []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return dirs
+}
+
+func remove(dir string) error {
+	err := unix.Rmdir(dir)
+	if errors.Is(err, unix.EBUSY) {
+		for _, child := range children(dir) {
+			_ = remove(child) // a failure shows in the parent's
+		}
+		err = unix.Rmdir(dir)
+	}
+	if err == nil || errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return &fs.PathError{Op: "remove", Path: dir, Err: err}
+}
+
+func kill(dir string) {
+	if write(dir, "cgroup.kill", "1") == nil {
+		return
+	}
+	for _, pid := range members(dir) {
+		_ = unix.Kill(pid, unix.SIGKILL)
+	}
+}
+
+// members leaves out this process, which is listed while one of its threads starts a child there.
+func members(dir string) (pids []int) {
+	for text := range strings.FieldsSeq(read(dir, "cgroup.procs")) {
+		if pid := int(number(text)); pid > 0 && pid != os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// write bypasses os.File, which would register each of these files with the poller.
+func write(dir, file, text string) error {
+	path := filepath.Join(dir, file)
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.Write(fd, []byte(text))
+		_ = unix.Close(fd)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	return nil
+}
+
+// read returns nothing for a group that is gone.
+func read(dir, file string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, file))
+	return string(text)
+}
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return n
+}
+
+// field finds a value among lines of "key value".
+func field(text, key string) int64 {
+	for line := range strings.Lines(text) {
+		if value, ok := strings.CutPrefix(line, key+" "); ok {
+			return number(value)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,222 @@
+package cgroup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	milli = 1000
+	// The kernel's default period, over which a quota is counted, and its least quota.
+	periodMicros   = 100_000
+	minQuotaMicros = 1_000
+	// The kernel's bounds for a CPU weight: cpu.shares in version 1, cpu.weight in version 2.
+	minShares, maxShares = 2, 262_144
+	minWeight, maxWeight = 1, 10_000
+)
+
+// Limits is what a group may use. Zero means no limit.
+type Limits struct {
+	MilliCores int64
+	MemoryMiB  int64
+}
+
+// Group is the cgroup of one process tree.
+type Group struct {
+	tree   *Tree
+	name   string
+	limits Limits
+}
+
+// New makes an empty group under its limits.
+func (t *Tree) New(name string, limits Limits) (*Group, error) {
+	g := &Group{tree: t, name: name, limits: limits}
+	err := g.create()
+	// A service manager may have pruned the tree while it was empty.
+	if errors.Is(err, fs.ErrNotExist) && t.create() == nil {
+		err = g.create()
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.Remove())
+	}
+	return g, nil
+}
+
+func (g *Group) dir(controller string) string { return filepath.Join(g.tree.dir(controller), g.name) }
+
+func (g *Group) create() error {
+	for _, b := range g.tree.branches {
+		if err := os.Mkdir(filepath.Join(b.dir, g.name), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if !g.tree.limited {
+		return nil
+	}
+	return errors.Join(g.limitMemory(), g.limitCPU())
+}
+
+func (g *Group) limitMemory() error {
+	if g.limits.MemoryMiB == 0 {
+		return nil
+	}
+	bytes := strconv.FormatInt(g.limits.MemoryMiB<<20, 10)
+	limit, swap, swapBytes := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes
+	if g.tree.unified {
+		limit, swap, swapBytes = "memory.max", "memory.swap.max", "0"
+	}
+	if err := write(g.dir("memory"), limit, bytes); err != nil {
+		return err
+	}
+	_ = write(g.dir("memory"), swap, swapBytes) // absent where the kernel does not count swap
+	return nil
+}
+
+func (g *Group) limitCPU() error {
+	cores := g.limits.MilliCores
+	if cores == 0 {
+		return nil
+	}
+	file, weight := "cpu.shares", min(max(cores*1024/milli, minShares), maxShares)
+	if g.tree.unified {
+		file, weight = "cpu.weight", min(max(cores*100/milli, minWeight), maxWeight)
+	}
+	if err := write(g.dir("cpu"), file, strconv.FormatInt(weight, 10)); err != nil {
+		return err
+	}
+	if g.fractional() {
+		return nil // Enter sets the quota
+	}
+	return g.setQuota(cores)
+}
+
+func (g *Group) fractional() bool {
+	return g.tree.limited && g.limits.MilliCores > 0 && g.limits.MilliCores < milli
+}
+
+func (g *Group) setQuota(milliCores int64) error {
+	file := "cpu.cfs_quota_us"
+	if g.tree.unified {
+		file = "cpu.max"
+	}
+	err := write(g.dir("cpu"), file, strconv.FormatInt(max(milliCores*periodMicros/milli, minQuotaMicros), 10))
+	if errors.Is(err, unix.EINVAL) {
+		return nil // more than an ancestor or the kernel allows, so that bound holds instead
+	}
+	return err
+}
+
+// Enter makes a child that the calling thread starts with attr begin its life
+// in the group. The caller is locked to a thread other than the process's
+// first, and calls leave once the child has started, or has failed to.
+func (g *Group) Enter(attr *syscall.SysProcAttr) (leave func() error, err error) {
+	// The caller waits for the child to load its program, which under a sliver
+	// of a core would hold up every other start. For that moment it has one core.
+	if g.fractional() {
+		if err := g.setQuota(milli); err != nil {
+			return nil, err
+		}
+	}
+	exit, err := g.enter(attr)
+	leave = func() error {
+		if err := exit(); err != nil || !g.fractional() {
+			return err
+		}
+		return g.setQuota(g.limits.MilliCores)
+	}
+	if err != nil {
+		return nil, errors.Join(err, leave())
+	}
+	return leave, nil
+}
+
+func (g *Group) enter(attr *syscall.SysProcAttr) (exit func() error, err error) {
+	if g.tree.unified {
+		fd, err := unix.Open(g.dir(""), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return func() error { return nil }, &fs.PathError{Op: "open", Path: g.dir(""), Err: err}
+		}
+		cloneInto(attr, fd)
+		return func() error { return unix.Close(fd) }, nil
+	}
+	// Version 1 cannot clone into a cgroup, but it can move one thread, whose
+	// children inherit. Naming the thread as 0 avoids a lock that takes milliseconds.
+	move := func(to func(branch) string) (err error) {
+		for _, b := range g.tree.branches {
+			err = errors.Join(err, write(to(b), "tasks", "0"))
+		}
+		return err
+	}
+	exit = func() error { return move(func(b branch) string { return filepath.Dir(b.dir) }) }
+	return exit, move(func(b branch) string { return filepath.Join(b.dir, g.name) })
+}
+
+// probe checks that the kernel lets this process clone into the tree.
+func (t *Tree) probe() error {
+	g, err := t.New("probe", Limits{})
+	if err != nil {
+		return err
+	}
+	attr := &syscall.SysProcAttr{}
+	leave, err := g.Enter(attr)
+	if err != nil {
+		return errors.Join(err, g.Remove())
+	}
+	// No file lies beneath /dev/null, so only a child that was made can fail in this way.
+	if _, err = syscall.ForkExec("/dev/null/probe", nil, &syscall.ProcAttr{Sys: attr}); errors.Is(err, unix.ENOTDIR) {
+		err = nil
+	}
+	return errors.Join(os.NewSyscallError("clone into a cgroup", err), leave(), g.Remove())
+}
+
+// PIDs lists the processes in the group.
+func (g *Group) PIDs() []int { return members(g.dir("memory")) }
+
+// Kill sends SIGKILL to every process in the group. In version 1 a process
+// that forks meanwhile may leave a child, so callers repeat it until none is left.
+func (g *Group) Kill() { kill(g.dir("memory")) }
+
+// OutOfMemory reports whether the kernel has killed a process of the group for want of memory.
+func (g *Group) OutOfMemory() bool {
+	file := "memory.oom_control"
+	if g.tree.unified {
+		file = "memory.events"
+	}
+	return field(read(g.dir("memory"), file), "oom_kill") > 0
+}
+
+// Limited reports whether the group's limits are enforced, and its memory counted.
+func (g *Group) Limited() bool { return g.tree.limited }
+
+// CPU returns the processor time that the group has used.
+func (g *Group) CPU() time.Duration {
+	if g.tree.unified {
+		return time.Duration(field(read(g.dir("cpu"), "cpu.stat"), "usage_usec")) * time.Microsecond
+	}
+	return time.Duration(number(read(g.dir("cpuacct"), "cpuacct.usage")))
+}
+
+// MemoryBytes returns the memory that the group holds, less the file cache that it is not using.
+func (g *Group) MemoryBytes() int64 {
+	total, idle := "memory.usage_in_bytes", "total_inactive_file"
+	if g.tree.unified {
+		total, idle = "memory.current", "inactive_file"
+	}
+	dir := g.dir("memory")
+	return max(0, number(read(dir, total))-field(read(dir, "memory.stat"), idle))
+}
+
+// Remove deletes a group that has no process left.
+func (g *Group) Remove() (err error) {
+	for _, b := range g.tree.branches {
+		err = errors.Join(err, remove(filepath.Join(b.dir, g.name)))
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+// Package cgroup limits, measures and ends process trees through control
+// groups, version 2 or version 1.
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tree is the cgroup beneath which one node keeps its executors.
+type Tree struct {
+	branches []branch
+	unified  bool
+	// limited is false for a unified hierarchy without controllers, which can only track processes.
+	limited bool
+}
+
+// branch is the tree's directory in one hierarchy.
+type branch struct {
+	dir         string
+	controllers []string
+}
+
+// Open makes the tree called name near the cgroup of this process. An error
+// says why limits cannot be enforced. It may come with a tree that still
+// tracks processes.
+func Open(name string) (*Tree, error) {
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	membership, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return nil, err
+	}
+	return open(locate(string(mounts), string(membership)), name)
+}
+
+func open(own homes, name string) (*Tree, error) {
+	err := errors.New("no cgroup hierarchy offers the memory and cpu controllers")
+	var tree *Tree
+	switch {
+	case own.legacy["memory"] != "" && own.legacy["cpu"] != "" && own.legacy["cpuacct"] != "":
+		tree, err = openLegacy(own.legacy, name)
+	case own.unified != "":
+		tree, err = openUnified(own.unified, name, true)
+		// A cgroup that holds processes cannot pass controllers on, but its parent can.
+		if err != nil && own.unified != own.unifiedMount {
+			tree, err = openUnified(filepath.Dir(own.unified), name, true)
+		}
+	}
+	if err != nil && own.unified != "" {
+		tree, _ = openUnified(own.unified, name, false)
+	}
+	return tree, err
+}
+
+func openLegacy(own map[string]string, name string) (*Tree, error) {
+	tree := &Tree{limited: true}
+	for _, controller := range []string{"memory", "cpu", "cpuacct"} {
+		// The thread that starts a process must be able to return here.
+		if err := unix.Access(filepath.Join(own[controller], "tasks"), unix.W_OK); err != nil {
+			return nil, fmt.Errorf("write to %s: %w", own[controller], err)
+		}
+		dir := filepath.Join(own[controller], name)
+		i := slices.IndexFunc(tree.branches, func(b branch) bool { return b.dir == dir })
+		if i < 0 {
+			i = len(tree.branches)
+			tree.branches = append(tree.branches, branch{dir: dir})
+		}
+		tree.branches[i].controllers = append(tree.branches[i].controllers, controller)
+	}
+	if err := tree.create(); err != nil {
+		return nil, errors.Join(err, Sweep(tree.Dirs()))
+	}
+	return tree, nil
+}
+
+func openUnified(parent, name string, limited bool) (*Tree, error) {
+	tree := &Tree{unified: true, limited: limited, branches: []branch{{dir: filepath.Join(parent, name)}}}
+	if limited {
+		if err := passControllers(parent); err != nil {
+			return nil, err
+		}
+	}
+	err := tree.create()
+	if err == nil {
+		err = tree.probe()
+	}
+	if err != nil {
+		return nil, errors.Join(err, Sweep(tree.Dirs()))
+	}
+	return tree, nil
+}
+
+func passControllers(dir string) error { return write(dir, "cgroup.subtree_control", "+memory +cpu") }
+
+func (t *Tree) create() error {
+	for _, b := range t.branches {
+		if err := os.Mkdir(b.dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if t.unified && t.limited {
+		return passControllers(t.branches[0].dir)
+	}
+	return nil
+}
+
+// Dirs lists the tree's directories, for Sweep.
+func (t *Tree) Dirs() []string {
+	dirs := make([]string, len(t.branches))
+	for i, b := range t.branches {
+		dirs[i] = b.dir
+	}
+	return dirs
+}
+
+// dir returns the tree's directory in the hierarchy that has the controller.
+func (t *Tree) dir(controller string) string {
+	for _, b := range t.branches {
+		if slices.Contains(b.controllers, controller) {
+			return b.dir
+		}
+	}
+	return t.branches[0].dir
+}
+
+// homes are the directories of the cgroups that this process is in.
+type homes struct {
+	legacy                map[string]string // by controller
+	unified, unifiedMount string
+}
+
+// locate reads the contents of /proc/self/mountinfo and /proc/self/cgroup.
+func locate(mounts, membership string) homes {
+	paths := map[string]string{}
+	for line := range strings.Lines(membership) {
+		if parts := strings.SplitN(strings.TrimSpace(line), ":", 3); len(parts) == 3 {
+			for controller := range strings.SplitSeq(parts[1], ",") {
+				paths[controller] = parts[2]
+			}
+		}
+	}
+	own := homes{legacy: map[string]string{}}
+	for line := range strings.Lines(mounts) {
+		before, after, _ := strings.Cut(line, " - ")
+		mount, filesystem := strings.Fields(before), strings.Fields(after)
+		if len(mount) < 5 || len(filesystem) < 3 {
+			continue
+		}
+		// In a container, the mount's root is often a cgroup well below the host's.
+		home := func(controller string) string {
+			rel, err := filepath.Rel(mount[3], paths[controller])
+			if err != nil || !filepath.IsLocal(rel) {
+				return ""
+			}
+			return filepath.Join(mount[4], rel)
+		}
+		switch filesystem[0] {
+		case "cgroup2":
+			if dir := home(""); dir != "" {
+				own.unified, own.unifiedMount = dir, mount[4]
+			}
+		case "cgroup":
+			for controller := range strings.SplitSeq(filesystem[2], ",") {
+				if dir := home(controller); dir != "" {
+					own.legacy[controller] = dir
+				}
+			}
+		}
+	}
+	return own
+}

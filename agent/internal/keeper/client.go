@@ -1,0 +1,188 @@
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/keeper/feed"
+	"covey/agent/internal/keeper/protocol"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// Client is an agent's hold on its keeper. Its methods are safe for concurrent use.
+type Client struct {
+	dir     string
+	command []string
+	config  protocol.Config
+	log     hclog.Logger
+	reports feed.Feed
+	// news wakes the sender.
+	news chan struct{}
+	// stopped ends when StopAll is called.
+	stopped     context.Context
+	markStopped context.CancelFunc
+	saidLimits  sync.Once
+
+	connecting sync.Mutex // held while a keeper may be started; guards the next two
+	link       *call
+	child      *exec.Cmd // the keeper, if this client started it
+
+	mu    sync.Mutex
+	set   *wire.Assignments
+	lease *protocol.Lease
+	// unsent is what the keeper has yet to be told.
+	unsent protocol.Update
+}
+
+// Attach connects to the keeper of config.Dir, or starts one. Nothing is
+// started or stopped until Run passes on a first set of assignments.
+func Attach(ctx context.Context, config Config) (*Client, error) {
+	resolved, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// The mode is all that keeps executors away from the socket.
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = os.Chmod(dir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make the keeper's directory: %w", err)
+	}
+	c := &Client{dir: dir, command: config.Command, config: resolved, log: config.Log, news: make(chan struct{}, 1)}
+	if c.log == nil {
+		c.log = hclog.NewNullLogger()
+	}
+	c.stopped, c.markStopped = context.WithCancel(context.Background())
+	if err := c.connect(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Assign gives the node its whole set of copies, and never blocks. A set older
+// than one already given is ignored. The caller must not change it afterwards.
+func (c *Client) Assign(set wire.Assignments) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.set == nil || set.Stamp.Compare(c.set.Stamp) >= 0 {
+		c.set, c.unsent.Set = &set, &set
+		c.unsent.Lease = c.lease
+		c.wake()
+	}
+}
+
+// Renew lets copies under on_partition: stop run until ttl after sent, the
+// moment when the renewal was asked for. Any set that is older than the grant
+// must have been replaced first, or a copy that has moved could start again.
+func (c *Client) Renew(sent Instant, ttl time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lease != nil && sent < c.lease.Sent {
+		return
+	}
+	c.lease = &protocol.Lease{Sent: sent, TTL: ttl}
+	c.unsent.Lease = c.lease
+	// Most nodes have no leased copy, and their keepers can sleep through renewals.
+	leased := func(group wire.AssignedGroup) bool { return group.Template.OnPartition == placement.PartitionStop }
+	if c.set == nil || slices.ContainsFunc(c.set.Groups, leased) || c.reports.Any(wire.StateStopping) {
+		c.wake()
+	}
+}
+
+// BlobsArrived makes the copies that wait for shipped files look again.
+func (c *Client) BlobsArrived() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsent.BlobsArrived = true
+	c.wake()
+}
+
+func (c *Client) wake() {
+	select {
+	case c.news <- struct{}{}:
+	default:
+	}
+}
+
+// Watch yields a full report and then amendments, until ctx ends. Changes are
+// folded together for a slow reader, and a full report may come again at any
+// time. The reports' maps and pointers are shared, and must not be changed.
+func (c *Client) Watch(ctx context.Context) iter.Seq[wire.Report] { return c.reports.Watch(ctx) }
+
+// Logs emits the kept output of the executors, each in turn, or the last tail
+// lines of each. With follow it goes on until ctx ends, and returns its error.
+func (c *Client) Logs(ctx context.Context, ids []placement.ExecutorID, tail *int, follow bool, emit func(wire.LogLine) error) error {
+	failed := func(err error) error {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return fmt.Errorf("read output from the keeper of %s: %w", c.config.NodeName, err)
+	}
+	call, err := ask(ctx, c.dir, protocol.Request{Logs: &protocol.Logs{IDs: ids, Tail: tail, Follow: follow}})
+	if err != nil {
+		return failed(err)
+	}
+	defer call.hangUp()
+	for {
+		output, err := protocol.Receive[protocol.Output](call.Conn)
+		if err != nil {
+			return failed(err)
+		}
+		for _, line := range output.Lines {
+			line.Node = c.config.NodeName
+			if err := emit(line); err != nil {
+				return err
+			}
+		}
+		if output.Error != "" {
+			return failed(errors.New(output.Error))
+		}
+		if output.Done {
+			return nil
+		}
+	}
+}
+
+// Exec runs a command as a running executor's user, in its environment,
+// directory and cgroup. The command is killed after timeout, or when ctx ends.
+func (c *Client) Exec(ctx context.Context, id placement.ExecutorID, command []string, timeout time.Duration) (result wire.ExecResult) {
+	call, err := ask(ctx, c.dir, protocol.Request{Exec: &protocol.Exec{ID: id, Command: command, Timeout: timeout}})
+	if err == nil {
+		defer call.hangUp()
+		result, err = protocol.Receive[wire.ExecResult](call.Conn)
+	}
+	if err != nil {
+		result = wire.ExecResult{ExitCode: -1, Error: "no answer from the keeper: " + cmp.Or(ctx.Err(), err).Error()}
+	}
+	result.ID, result.Node = id.String(), c.config.NodeName
+	return result
+}
+
+// StopAll is the package's StopAll for this client's keeper. Run then returns, and no keeper follows.
+func (c *Client) StopAll(ctx context.Context) error {
+	c.markStopped()
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	defer c.link.hangUp()
+	if err := StopAll(ctx, c.dir); err != nil {
+		return err
+	}
+	c.reap()
+	return nil
+}

@@ -1,0 +1,141 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"covey/agent/internal/keeper/protocol"
+	"covey/agent/internal/keeper/supervise"
+)
+
+const (
+	// crashLogName takes what a keeper prints, which is only why it failed.
+	crashLogName = "keeper.log"
+	// Enough for an error, or for the first lines of a panic.
+	maxCrashBytes = 2 << 10
+	// A keeper that is ending holds its lock and answers nobody, and nothing tells when it has gone.
+	lockRetryDelay = 10 * time.Millisecond
+)
+
+// launch starts a keeper, and hands it the lock.
+func launch(dir string, command []string, lock *os.File) (*exec.Cmd, error) {
+	socket, err := protocol.Listen(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	cmd := exec.Command(command[0], append(slices.Clone(command[1:]), dir)...)
+	if cmd.Path, err = filepath.Abs(cmd.Path); err != nil {
+		return nil, err
+	}
+	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.ExtraFiles = []*os.File{socket, lock} // protocol.ListenerFD and protocol.LockFD
+	// The agent's environment may hold tokens and cloud credentials.
+	cmd.Env = []string{}
+	for _, name := range []string{"PATH", "GOCOVERDIR", "GODEBUG", "GORACE", "GOTRACEBACK"} {
+		if value, ok := os.LookupEnv(name); ok {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	if log, err := os.OpenFile(filepath.Join(dir, crashLogName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
+		defer log.Close()
+		cmd.Stderr = log
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("start the keeper: %w", err)
+	}
+	return cmd, nil
+}
+
+// lastWords returns what the last keeper printed.
+func lastWords(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, crashLogName))
+	return strings.TrimSpace(string(text[:min(len(text), maxCrashBytes)]))
+}
+
+// call is a connection to the keeper that closes when its context ends.
+type call struct {
+	*protocol.Conn
+	// detach lets the connection outlive the context.
+	detach   func() bool
+	greeting protocol.Greeting
+}
+
+func dial(ctx context.Context, dir string) (*call, error) {
+	conn, err := protocol.Dial(dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &call{Conn: conn, detach: context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	if c.greeting, err = protocol.Receive[protocol.Greeting](conn); err != nil {
+		c.hangUp()
+		return nil, err
+	}
+	return c, nil
+}
+
+// ask connects and sends a request.
+func ask(ctx context.Context, dir string, request protocol.Request) (*call, error) {
+	c, err := dial(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := protocol.Send(c.Conn, request); err != nil {
+		c.hangUp()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *call) hangUp() {
+	c.detach()
+	_ = c.Close()
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// StopAll stops every process of the keeper in dir, each within its stop
+// timeout, ends the keeper, and removes its cgroups and work directories. With
+// no keeper running, it clears whatever the last one left.
+func StopAll(ctx context.Context, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	for {
+		lock, err := protocol.Lock(dir)
+		switch {
+		case err == nil:
+			defer lock.Close()
+			return supervise.Clear(dir)
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case !errors.Is(err, protocol.ErrLocked):
+			return err
+		}
+		if c, err := ask(ctx, dir, protocol.Request{Stop: true}); err == nil {
+			_, _ = protocol.Receive[protocol.Event](c.Conn) // the keeper hangs up when it has done
+			c.hangUp()
+		}
+		if err := pause(ctx, lockRetryDelay); err != nil {
+			return fmt.Errorf("wait for executors to stop: %w", err)
+		}
+	}
+}

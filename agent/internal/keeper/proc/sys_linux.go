@@ -1,0 +1,43 @@
+package proc
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+func onFirstThread() bool { return unix.Gettid() == unix.Getpid() }
+
+func childAttributes(user *syscall.Credential) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Credential: user, Pdeathsig: syscall.SIGKILL}
+}
+
+// lifeline is a pipe that makes the kernel kill a process group when this
+// program dies; the parent-death signal reaches only the child itself. Both
+// ends stay here, each set to announce input by SIGKILL to the group. Nothing
+// is ever written, so the only event is the closing of the other end.
+type lifeline [2]int
+
+func newLifeline() (line lifeline, err error) {
+	err = unix.Pipe2(line[:], unix.O_CLOEXEC)
+	return line, os.NewSyscallError("pipe", err)
+}
+
+func (l lifeline) tie(group int) error {
+	for _, fd := range l {
+		for _, set := range [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+			if _, err := unix.FcntlInt(uintptr(fd), set[0], set[1]); err != nil {
+				return os.NewSyscallError("fcntl", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (l lifeline) cut() {
+	_ = unix.Close(l[0])
+	_ = unix.Close(l[1])
+}

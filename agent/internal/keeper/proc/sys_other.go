@@ -1,0 +1,24 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"syscall"
+)
+
+var errNotLinux = errors.New("executors run on Linux only")
+
+func becomeSubreaper() error { return errNotLinux }
+
+func onFirstThread() bool { return false }
+
+func childAttributes(*syscall.Credential) *syscall.SysProcAttr { return nil }
+
+type lifeline struct{}
+
+func newLifeline() (lifeline, error) { return lifeline{}, errNotLinux }
+
+func (lifeline) tie(int) error { return errNotLinux }
+
+func (lifeline) cut() {}

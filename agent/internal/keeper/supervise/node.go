@@ -1,0 +1,249 @@
+// Package supervise makes a node's processes match its assignments.
+//
+// Each copy has one goroutine, which takes it through its life. What copies
+// share lies under one mutex, which is never held across disk access, so that
+// a lease can always be enforced.
+package supervise
+
+import (
+	"context"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"covey/agent/internal/keeper/bootclock"
+	"covey/agent/internal/keeper/feed"
+	"covey/agent/internal/keeper/journal"
+	"covey/agent/internal/keeper/logs"
+	"covey/agent/internal/keeper/proc"
+	"covey/agent/internal/keeper/protocol"
+	"covey/transport/wire"
+)
+
+const (
+	// Starts contend in the kernel, so more than this many at once gain little.
+	maxParallelStarts = 4
+	// Warnings that no agent is there to hear are dropped beyond this many.
+	maxWarnings = 16
+)
+
+// ParallelStarts is how many processes a node starts at once. Each occupies a thread meanwhile.
+func ParallelStarts() int { return min(runtime.NumCPU(), maxParallelStarts) }
+
+// Node runs the copies that are assigned to one node.
+type Node struct {
+	// Reports tells the state of every copy.
+	Reports feed.Feed
+	// Logs holds their output.
+	Logs *logs.Store
+
+	site     *site
+	journal  *journal.Journal
+	spawner  *proc.Spawner
+	alarm    *bootclock.Alarm
+	warnings chan string
+	quiet    chan struct{}
+	started  chan struct{}
+	// starting and cleaning bound the threads that a burst of copies blocks in system calls.
+	starting, cleaning chan struct{}
+
+	stopHelpers          context.CancelFunc
+	helpers, supervisors sync.WaitGroup
+
+	updating sync.Mutex // orders Update and Close; taken before mu
+	mu       sync.Mutex
+	config   protocol.Config
+	stamp    wire.Stamp
+	copies   map[wire.CopyID]*replica
+	room     room
+	lease    protocol.Lease
+	closing  bool
+	// past is what earlier keepers knew, until the first set has been taken.
+	past journal.State
+}
+
+// Open clears away what an earlier keeper of dir left, and returns a node that waits for its first Update.
+func Open(dir string) (*Node, error) {
+	j, err := journal.Open(filepath.Join(dir, journalName))
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		Logs: logs.Open(filepath.Join(dir, "logs"), logLimits), journal: j,
+		warnings: make(chan string, maxWarnings), quiet: make(chan struct{}, 1), started: make(chan struct{}, 1),
+		starting: make(chan struct{}, ParallelStarts()+1), cleaning: make(chan struct{}, 1),
+		copies: map[wire.CopyID]*replica{}, room: newRoom(),
+	}
+	if n.site, err = newSite(dir, j); err != nil {
+		return nil, err
+	}
+	n.warn(n.site.clear())
+	if n.alarm, err = bootclock.NewAlarm(); err != nil {
+		return nil, err
+	}
+	if n.spawner, err = proc.NewSpawner(ParallelStarts()); err != nil {
+		n.alarm.Close()
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	n.stopHelpers = cancel
+	alarm := n.alarm
+	n.helpers.Go(func() { n.enforceLease(alarm) })
+	n.helpers.Go(func() { n.sampleUsage(ctx) })
+	return n, nil
+}
+
+// Close stops every process, each within its stop timeout, and removes cgroups and work directories.
+// Reports stand still from here on: the copies have not left the set, and a successor may run them.
+func (n *Node) Close() error {
+	n.updating.Lock()
+	n.mu.Lock()
+	n.closing = true
+	for _, r := range n.copies {
+		n.withdraw(r)
+	}
+	n.mu.Unlock()
+	n.updating.Unlock()
+	n.supervisors.Wait()
+
+	n.stopHelpers()
+	n.updating.Lock()
+	n.alarm.Close()
+	n.alarm = nil
+	n.updating.Unlock()
+	n.helpers.Wait()
+	defer n.journal.Close()
+	defer n.spawner.Close()
+	return n.site.clear()
+}
+
+// Update takes in news from the agent. The first must hold a Config.
+func (n *Node) Update(update protocol.Update) {
+	n.updating.Lock()
+	defer n.updating.Unlock()
+	if update.Config != nil && !n.closing {
+		n.configure(*update.Config)
+	}
+	if update.Set != nil && !n.closing {
+		for _, id := range n.assign(*update.Set) {
+			_ = n.journal.Drop(id, update.Set.Stamp) // a record too many does no harm
+		}
+	}
+	if update.Lease != nil && n.alarm != nil {
+		n.renew(*update.Lease)
+	}
+	if update.BlobsArrived || update.Config != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for _, r := range n.copies {
+			r.nudge()
+		}
+	}
+}
+
+func (n *Node) configure(config protocol.Config) {
+	newcomer := config.NodeID != n.config.NodeID
+	var past journal.State
+	if newcomer {
+		n.site.settle(config.NodeID)
+		past = n.journal.State()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.config = config
+	if newcomer {
+		n.past, n.stamp = past, wire.Stamp{}
+	}
+}
+
+// assign takes a set, unless it knows a newer one. It returns the copies of earlier keepers that the set has dropped.
+func (n *Node) assign(set wire.Assignments) (dropped []wire.CopyID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if set.Stamp.Compare(n.stamp) < 0 || set.Stamp.Compare(n.past.Stamp) < 0 {
+		return nil
+	}
+	n.stamp = set.Stamp
+	report := wire.Report{Stamp: set.Stamp}
+	wanted := make(map[wire.CopyID]bool, len(n.copies))
+	for _, group := range set.Groups {
+		template := group.Template
+		for _, assigned := range group.Copies {
+			id := wire.CopyID{ID: assigned.ID, Epoch: assigned.Epoch}
+			wanted[id] = true
+			r := n.copies[id]
+			if r == nil {
+				r = newReplica(id, &template, n.past.Records[id])
+				n.copies[id] = r
+				n.supervisors.Go(func() { n.supervise(r) })
+			}
+			returned := !r.assigned
+			n.want(r, order{AssignedCopy: assigned, template: &template, master: group.Master})
+			if returned {
+				r.describe(&report)
+			}
+		}
+	}
+	for id, r := range n.copies {
+		if r.assigned && !wanted[id] {
+			n.withdraw(r)
+			r.describe(&report)
+		}
+	}
+	n.Reports.Apply(report)
+	for id := range n.past.Records {
+		if !wanted[id] {
+			dropped = append(dropped, id)
+		}
+	}
+	n.past.Records = nil
+	return dropped
+}
+
+// publish reports a copy's state. The caller holds mu.
+func (n *Node) publish(r *replica) {
+	if n.closing {
+		return
+	}
+	report := wire.Report{Stamp: n.stamp}
+	r.describe(&report)
+	n.Reports.Apply(report)
+}
+
+// Unenforced says why limits are not enforced, or nothing if they are. It is valid after the first Update.
+func (n *Node) Unenforced() string { return n.site.unenforced() }
+
+// Warnings carries what the agent should log.
+func (n *Node) Warnings() <-chan string { return n.warnings }
+
+func (n *Node) warn(err error) {
+	if err == nil {
+		return
+	}
+	select {
+	case n.warnings <- err.Error():
+	default:
+	}
+}
+
+// Idle reports whether no process runs, and none will start without word from an agent.
+func (n *Node) Idle() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, r := range n.copies {
+		if !r.dormant {
+			return false
+		}
+	}
+	return true
+}
+
+// Quieter receives a value when the node may have become idle.
+func (n *Node) Quieter() <-chan struct{} { return n.quiet }
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default: // one is already due
+	}
+}

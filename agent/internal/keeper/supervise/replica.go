@@ -1,0 +1,135 @@
+package supervise
+
+import (
+	"errors"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"covey/agent/internal/keeper/journal"
+	"covey/agent/internal/keeper/ports"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// epochMark parts an executor's id from its epoch in the names of directories.
+const epochMark = "@"
+
+// Why a run is ended from outside.
+var (
+	errWithdrawn   = errors.New("was stopped before it had finished")
+	errMasterMoved = errors.New("the master has moved")
+	errLeaseOver   = errors.New("was killed because its node lost touch with the leader (on_partition: stop)")
+)
+
+// order is what the newest set says of a copy.
+type order struct {
+	wire.AssignedCopy
+	template *placement.Template
+	// master is the last address known.
+	master *wire.MasterAddress
+}
+
+func (o order) leased() bool { return o.template.OnPartition == placement.PartitionStop }
+
+func (o order) once() bool { return o.template.Restart == placement.RestartNever }
+
+// replica is one copy of an executor.
+type replica struct {
+	id   wire.CopyID
+	wake chan struct{}
+
+	// Guarded by the node's mutex.
+	order    order
+	assigned bool
+	report   wire.CopyReport
+	// run is set from admission until the whole tree is gone.
+	run *run
+	// dormant means that only an agent can bring about another start.
+	dormant bool
+	// notBefore is when the delay after an exit ends.
+	notBefore time.Time
+	// streak counts the exits since the last good run.
+	streak int
+
+	// Owned by the copy's goroutine.
+	record journal.Record
+	dir    string
+	ports  ports.Claims
+}
+
+// newReplica picks up from the record of an earlier keeper, if there was one.
+func newReplica(id wire.CopyID, template *placement.Template, record journal.Record) *replica {
+	record.CopyID = id
+	r := &replica{id: id, wake: make(chan struct{}, 1), record: record}
+	r.report = wire.CopyReport{CopyID: id, State: wire.StatePlaced, Restarts: max(0, record.Starts-1)}
+	switch {
+	case record.Final != "":
+		r.report.State, r.report.LastExit = record.Final, record.Exit
+	case record.Starts > 0:
+		r.report.LastExit = &placement.Exit{Code: -1, Reason: placement.ExitLost, Message: "ended with its node's keeper or host"}
+		if template.Restart == placement.RestartNever {
+			r.report.State = wire.StateFailed
+		}
+	}
+	return r
+}
+
+// name is the copy's name among files.
+func (r *replica) name() string {
+	return strings.ReplaceAll(r.id.ID.String(), "/", "_") + epochMark + strconv.FormatUint(r.id.Epoch, 10)
+}
+
+func (r *replica) finished() bool {
+	return r.report.State == wire.StateDone || r.report.State == wire.StateFailed
+}
+
+func (r *replica) nudge() { signal(r.wake) }
+
+// describe adds the copy to a report. One that has left the set can never be admitted, so without a run it is gone.
+func (r *replica) describe(report *wire.Report) {
+	switch c := r.report; {
+	case r.assigned:
+		report.Copies = append(report.Copies, c)
+	case r.run != nil:
+		c.State, c.Healthy, c.Ready, c.Waiting = wire.StateStopping, false, false, ""
+		report.Copies = append(report.Copies, c)
+	default:
+		report.Gone = append(report.Gone, r.id)
+	}
+}
+
+// want gives a copy its newest order. The caller holds mu.
+func (n *Node) want(r *replica, o order) {
+	old := r.order
+	if o.master == nil || r.id.ID.IsMaster() {
+		o.master = old.master
+	}
+	moved := !sameMaster(old.master, o.master)
+	if !r.assigned || moved || old.Hold != o.Hold {
+		r.dormant = r.dormant && r.finished()
+		r.nudge()
+	}
+	r.order, r.assigned = o, true
+	if moved {
+		r.notBefore, r.streak = time.Time{}, 0 // the old address may be why it kept failing
+		if r.run != nil && (!o.once() || r.run.process == nil) {
+			r.run.cancel(errMasterMoved)
+		}
+	}
+}
+
+func sameMaster(a, b *wire.MasterAddress) bool {
+	return a == b || a != nil && b != nil && a.Host == b.Host && maps.Equal(a.Ports, b.Ports)
+}
+
+// withdraw stops a copy for good. The caller holds mu.
+func (n *Node) withdraw(r *replica) {
+	r.assigned, r.dormant = false, false
+	r.nudge()
+	if r.run != nil {
+		n.room.leave(r.run)
+		r.run.cancel(errWithdrawn)
+	}
+}

@@ -1,0 +1,165 @@
+package supervise
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"covey/agent/internal/keeper/cgroup"
+	"covey/agent/internal/keeper/journal"
+	"covey/agent/internal/keeper/logs"
+	"covey/agent/internal/keeper/workdir"
+	"covey/placement"
+)
+
+const (
+	journalName = "journal"
+	workName    = "work"
+)
+
+// Output shares a disk with the raft log, so it stays well below what any host has.
+var logLimits = logs.Limits{FileBytes: 8 << 20, TotalBytes: 512 << 20, Ended: 2000, Age: 7 * 24 * time.Hour}
+
+// site is what a keeper makes on its host: cgroups and work directories.
+type site struct {
+	dir     string
+	owner   string
+	journal *journal.Journal
+
+	mu       sync.Mutex
+	cgroups  *cgroup.Tree // nil where there are none to be had
+	noLimits error
+	shared   *workdir.Shared
+}
+
+func newSite(dir string, j *journal.Journal) (*site, error) {
+	var info syscall.Stat_t
+	if err := syscall.Stat(dir, &info); err != nil {
+		return nil, &fs.PathError{Op: "stat", Path: dir, Err: err}
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &site{dir: dir, owner: fmt.Sprintf("%d:%s", info.Ino, resolved), journal: j}, nil
+}
+
+// Clear ends and removes whatever a keeper of dir has left. No keeper may be running there.
+func Clear(dir string) error {
+	j, err := journal.Open(filepath.Join(dir, journalName))
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	s, err := newSite(dir, j)
+	if err != nil {
+		return err
+	}
+	return s.clear()
+}
+
+func (s *site) clear() (err error) {
+	if s.shared != nil {
+		s.shared.Close()
+	}
+	if state := s.journal.State(); state.Site.Owner == s.owner {
+		for _, record := range state.Records {
+			record.Process.Kill()
+		}
+		err = errors.Join(cgroup.Sweep(state.Site.Cgroups), workdir.RemoveShared(state.Site.WorkRoot))
+	}
+	// If the directory was deleted and made anew, it is another keeper's.
+	if current, _ := newSite(s.dir, nil); current != nil && current.owner == s.owner {
+		err = errors.Join(err, s.clearWork())
+	}
+	return err
+}
+
+// clearWork removes executors' directories, and leaves anything else.
+func (s *site) clearWork() (err error) {
+	root := filepath.Join(s.dir, workName)
+	entries, _ := os.ReadDir(root)
+	for _, entry := range entries {
+		if id, _, ok := strings.Cut(entry.Name(), epochMark); ok {
+			if _, foreign := placement.ParseExecutorID(id); foreign == nil {
+				err = errors.Join(err, workdir.Remove(filepath.Join(root, entry.Name())))
+			}
+		}
+	}
+	_ = os.Remove(root)
+	return err
+}
+
+// settle makes the cgroup tree, once, and records that the site is this node's.
+func (s *site) settle(node placement.NodeID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first := s.cgroups == nil && s.noLimits == nil
+	if first {
+		sum := sha256.Sum256([]byte(s.owner))
+		s.cgroups, s.noLimits = cgroup.Open(fmt.Sprintf("covey-%.8s-%x", filepath.Base(string(node)), sum[:6]))
+	}
+	// On a full disk executors still run, and the journal catches up later.
+	_ = s.journal.EditSite(func(site *journal.Site) {
+		if first {
+			*site = journal.Site{Owner: s.owner}
+		}
+		site.Node = node
+		if s.cgroups != nil {
+			site.Cgroups = s.cgroups.Dirs()
+		}
+	})
+}
+
+func (s *site) unenforced() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.noLimits == nil {
+		return ""
+	}
+	return s.noLimits.Error()
+}
+
+// newGroup returns nil where there are no cgroups.
+func (s *site) newGroup(name string, limits cgroup.Limits) (*cgroup.Group, error) {
+	s.mu.Lock()
+	tree := s.cgroups
+	s.mu.Unlock()
+	if tree == nil {
+		return nil, nil
+	}
+	return tree.New(name, limits)
+}
+
+// workRoot returns where executors' directories go: in the keeper's own, unless they are for another user.
+func (s *site) workRoot(otherUser bool) (string, error) {
+	if !otherUser {
+		root := filepath.Join(s.dir, workName)
+		if err := os.Mkdir(root, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+		return root, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shared != nil && s.shared.Intact() {
+		return s.shared.Path, nil
+	}
+	shared, err := workdir.NewShared()
+	if err != nil {
+		return "", err
+	}
+	if s.shared != nil {
+		s.shared.Close()
+	}
+	s.shared = shared
+	_ = s.journal.EditSite(func(site *journal.Site) { site.WorkRoot = shared.Path }) // as in settle
+	return shared.Path, nil
+}
