@@ -63,6 +63,8 @@ type Machine struct {
 	Image   string `json:"image,omitempty"`
 	DiskMiB int64  `json:"disk_mib,omitzero"`
 	Spot    *bool  `json:"spot,omitempty"`
+	// InstanceProfile is these machines' own. That of the ec2 section goes to heads only.
+	InstanceProfile string `json:"instance_profile,omitempty"`
 }
 
 // Head describes the machines that vote and that masters prefer.

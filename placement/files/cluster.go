@@ -61,7 +61,7 @@ func clusterFields(s *cluster.Spec) []field {
 		{"provider", "local", "local, ssh, ec2 or exec; each has a section of its own name",
 			keyword(&s.Provider, cluster.ProviderLocal, cluster.ProviderSSH, cluster.ProviderEC2, cluster.ProviderExec)},
 		{"setup", "./install-java.sh", "a script that runs on each new machine before it joins", text(&s.Setup)},
-		{"binary", "./covey-linux-amd64", "the path or URL of covey for the machines; default this program", text(&s.Binary)},
+		{"binary", "./covey-linux-amd64", "the path or URL of covey for the machines, which may hold {arch}; default this program", text(&s.Binary)},
 		{"join_deadline", "10m", "a new machine that has not joined by then is removed", parsed(&s.JoinDeadline, positive(ParseDuration))},
 		{"head", "", "the machines that vote, and that masters prefer", section(headFields(&s.Head))},
 		{"pools", "", "named sets of like workers", named(workerPool, "a pool, under a name of your choice",
@@ -108,6 +108,7 @@ func machineFields(m *cluster.Machine) []field {
 		{"hosts", "[host-a]", "ssh: hosts for these machines alone", texts(&m.Hosts)},
 		{"image", "ami-0123456789abcdef0", "ec2: in place of the section's image", text(&m.Image)},
 		{"disk_size", "100g", "ec2: in place of the section's disk_size", parsed(&m.DiskMiB, positive(ParseSize))},
+		{"instance_profile", "my-role", "ec2: the role of these machines", text(&m.InstanceProfile)},
 		{"spot", "false", "ec2: whether these are spot machines", scalar(func(text string) error {
 			spot, err := ParseBool(text)
 			m.Spot = &spot

@@ -17,10 +17,10 @@ func sshFields(s *cluster.SSH) []field {
 	return []field{
 		{"hosts", "[host-a, admin@host-b]", "each [USER@]HOST[:PORT]; heads take the first ones", texts(&s.Hosts)},
 		{"user", "admin", "the user to log in as", text(&s.User)},
-		{"key", "~/.ssh/id_ed25519", "the private key to log in with", text(&s.Key)},
+		{"key", "~/.ssh/id_ed25519", "the private key to log in with; launch needs it", text(&s.Key)},
 		{"port", "22", "the port of sshd", between(&s.Port, 1, math.MaxUint16)},
 		{"known_hosts", "~/.ssh/known_hosts", "the file that host keys are checked against", text(&s.KnownHosts)},
-		{"dir", "/opt/covey", "where the program and its data go on each host", text(&s.Dir)},
+		{"dir", "/opt/covey", "where the program and its data go on each host; default /opt/covey", text(&s.Dir)},
 		{"agent_port", "7700", "the port that the agents listen on", between(&s.AgentPort, 1, math.MaxUint16)},
 	}
 }
@@ -35,7 +35,7 @@ func ec2Fields(e *cluster.EC2) []field {
 		{"key_file", "~/.ssh/my-key.pem", "its private key, with which launch sets the heads up", text(&e.KeyFile)},
 		{"ssh_user", "ec2-user", "the image's user", text(&e.SSHUser)},
 		{"disk_size", "50g", "the size of the root disk; default the image's", parsed(&e.DiskMiB, positive(ParseSize))},
-		{"instance_profile", "covey-head", "the role with which heads add and remove machines", text(&e.InstanceProfile)},
+		{"instance_profile", "covey-head", "the role of the heads alone, with which they add and remove machines", text(&e.InstanceProfile)},
 		{"tags", "{team: data}", "tags for every machine", pairs(&e.Tags, asTyped)},
 		{"spot", "false", "whether pools use spot machines, unless they say otherwise", parsed(&e.Spot, ParseBool)},
 		{"endpoint", "http://127.0.0.1:5000", "the URL of the EC2 API, in place of AWS's", text(&e.Endpoint)},
