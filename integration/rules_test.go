@@ -1,0 +1,225 @@
+// Package integration_test holds the rules of covey's architecture. The
+// packages beneath it drive the built binary.
+package integration_test
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// mayImport lists, for each room, the packages of ours that it may use, with those beneath them.
+var mayImport = map[string][]string{
+	"placement":   {"placement"},
+	"fsm":         {"fsm", "placement"},
+	"transport":   {"transport", "placement"},
+	"agent":       {"agent", "transport", "fsm", "placement"},
+	"cmd":         {"cmd", "agent", "transport", "placement"},
+	"integration": {"integration", "transport/client", "transport/wire", "placement"},
+	"examples":    {"transport/client", "transport/wire", "placement"},
+}
+
+// pureImports can compute, and do nothing else, apart from the names in effects.
+var pureImports = []string{
+	"bytes", "cmp", "container", "crypto/sha256", "crypto/subtle", "encoding", "errors", "fmt", "hash/crc32", "hash/fnv",
+	"iter", "maps", "math", "math/bits", "path", "reflect", "regexp", "slices", "sort", "strconv", "strings", "time",
+	"unicode", "unicode/utf8", "k8s.io/apimachinery",
+}
+
+// effects read the clock or the host's zone, wait, or use the terminal.
+var effects = []string{
+	"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "time.AfterFunc", "time.Tick", "time.NewTicker",
+	"time.NewTimer", "time.Local", "time.LoadLocation",
+	"fmt.Print", "fmt.Printf", "fmt.Println", "fmt.Scan", "fmt.Scanf", "fmt.Scanln",
+}
+
+// The adapter hands entries from raft to the state, and snapshots back. It decides nothing.
+var (
+	raftAdapter    = []string{"fsm/machine.go", "fsm/snapshot.go"}
+	adapterImports = []string{"github.com/hashicorp/raft", "io", "bufio", "compress/gzip", "sync", "sync/atomic"}
+)
+
+// Through these, the command line could reach a mesh without the client.
+var (
+	meshImports = []string{"github.com/hashicorp/raft", "github.com/hashicorp/memberlist", "go.etcd.io/bbolt", "crypto/tls", "net/rpc"}
+	dialers     = []string{
+		"net.Dial", "net.DialTimeout", "net.Dialer", "net.DialTCP", "net.DialUDP", "net.DialUnix",
+		"http.Client", "http.DefaultClient", "http.Transport", "http.DefaultTransport", "http.Get", "http.Post", "http.NewRequest", "http.NewRequestWithContext",
+	}
+)
+
+// source is what the rules need to know of one Go file.
+type source struct {
+	path    string
+	imports []string
+	// uses holds the imported names, such as time.Now, whatever the import is called in the file.
+	uses       []string
+	goroutines bool
+}
+
+var rules = map[string]func(source) []string{
+	"imports point one way":            importDirection,
+	"placement and fsm are pure":       purity,
+	"the command line uses the client": onlyThroughClient,
+}
+
+func importDirection(s source) (broken []string) {
+	room, _, _ := strings.Cut(s.path, "/")
+	allowed, known := mayImport[room]
+	if !known {
+		return []string{"lies outside the rooms"}
+	}
+	for _, imported := range s.imports {
+		if ours, ok := strings.CutPrefix(imported, "covey/"); ok && !within(ours, allowed...) {
+			broken = append(broken, "imports "+imported)
+		}
+	}
+	return broken
+}
+
+func isPure(dir string) bool {
+	return dir == "placement" || within(dir, "fsm", "placement/internal", "placement/tree")
+}
+
+func purity(s source) (broken []string) {
+	if !isPure(path.Dir(s.path)) || s.isTest() {
+		return nil
+	}
+	for _, imported := range s.imports {
+		ours, isOurs := strings.CutPrefix(imported, "covey/")
+		switch {
+		case isOurs && isPure(ours):
+		case within(imported, pureImports...) && !within(imported, "math/rand", "path/filepath"):
+		case slices.Contains(raftAdapter, s.path) && slices.Contains(adapterImports, imported):
+		default:
+			broken = append(broken, "imports "+imported+"; pass the value in")
+		}
+	}
+	if s.goroutines {
+		broken = append(broken, "starts a goroutine")
+	}
+	return append(broken, s.usesOf(effects)...)
+}
+
+func onlyThroughClient(s source) (broken []string) {
+	if !within(s.path, "cmd") || s.isTest() {
+		return nil
+	}
+	for _, imported := range s.imports {
+		if within(imported, meshImports...) {
+			broken = append(broken, "imports "+imported)
+		}
+	}
+	return append(broken, s.usesOf(dialers)...)
+}
+
+func TestSourcesKeepTheRules(t *testing.T) {
+	root := os.DirFS("..")
+	checked := 0
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if base := entry.Name(); entry.IsDir() && name != "." && (base[0] == '.' || base == "testdata" || base == "node_modules") {
+			return fs.SkipDir
+		}
+		if !strings.HasSuffix(name, ".go") {
+			return nil
+		}
+		text, err := fs.ReadFile(root, name)
+		if err != nil {
+			return err
+		}
+		for _, broken := range check(t, name, string(text)) {
+			t.Error(broken)
+		}
+		checked++
+		return nil
+	})
+	if err != nil || checked == 0 {
+		t.Fatalf("checked %d files: %v", checked, err)
+	}
+}
+
+func TestRulesCatchWhatTheyForbid(t *testing.T) {
+	for _, c := range []struct{ path, code, want string }{
+		{"placement/a.go", `import clock "time"; var _ = clock.Now`, "uses time.Now"},
+		{"placement/tree/a.go", `import "math/rand/v2"`, "imports math/rand/v2"},
+		{"placement/a.go", `import "covey/placement/files"`, "imports covey/placement/files"},
+		{"fsm/a.go", `func f() { go f() }`, "starts a goroutine"},
+		{"fsm/a.go", `import "sync"`, "imports sync"},
+		{"fsm/machine.go", `import "os"`, "imports os"},
+		{"transport/a.go", `import "covey/fsm"`, "imports covey/fsm"},
+		{"integration/a_test.go", `import "covey/agent"`, "imports covey/agent"},
+		{"cmd/covey/a.go", `import "net"; var _ = net.Dial`, "uses net.Dial"},
+		{"pkg/a.go", ``, "outside the rooms"},
+	} {
+		if broken := check(t, c.path, "package a;"+c.code); len(broken) != 1 || !strings.Contains(broken[0], c.want) {
+			t.Errorf("%s with %q: got %q, want %q", c.path, c.code, broken, c.want)
+		}
+	}
+}
+
+func check(t *testing.T, name, text string) (broken []string) {
+	t.Helper()
+	file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := describe(name, file)
+	for rule, breaches := range rules {
+		for _, breach := range breaches(s) {
+			broken = append(broken, fmt.Sprintf("%s: %s %s", rule, name, breach))
+		}
+	}
+	return broken
+}
+
+func describe(name string, file *ast.File) source {
+	s := source{path: name}
+	packages := map[string]string{}
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
+		s.imports = append(s.imports, imported)
+		local := path.Base(imported)
+		if spec.Name != nil {
+			local = spec.Name.Name
+		}
+		packages[local] = path.Base(imported)
+	}
+	for node := range ast.Preorder(file) {
+		switch node := node.(type) {
+		case *ast.GoStmt:
+			s.goroutines = true
+		case *ast.SelectorExpr:
+			if ident, ok := node.X.(*ast.Ident); ok && packages[ident.Name] != "" {
+				s.uses = append(s.uses, packages[ident.Name]+"."+node.Sel.Name)
+			}
+		}
+	}
+	return s
+}
+
+func (s source) isTest() bool { return strings.HasSuffix(s.path, "_test.go") }
+
+func (s source) usesOf(names []string) (broken []string) {
+	for _, name := range names {
+		if slices.Contains(s.uses, name) {
+			broken = append(broken, "uses "+name)
+		}
+	}
+	return broken
+}
+
+// within reports whether name is one of the paths, or lies beneath one.
+func within(name string, paths ...string) bool {
+	return slices.ContainsFunc(paths, func(p string) bool { return name == p || strings.HasPrefix(name, p+"/") })
+}
