@@ -123,7 +123,7 @@ func syntaxError(name string, text []byte, err error) error {
 	case tab != nil && (strings.Contains(problem, "tab") || strings.Contains(problem, "cannot start any token")):
 		line, problem, remedy = lineAt(tab[0]), "the line is indented with a tab", "indent with spaces"
 	case grammarProblem.MatchString(problem):
-		line++
+		line = min(line+1, lineAt(len(bytes.TrimRight(text, " \r\n"))))
 		remedy = "check the indentation, quotes and brackets from this line on"
 	}
 	return &Error{name, max(line, 1), "not valid YAML: " + problem + "; " + remedy}
