@@ -37,7 +37,7 @@ func (m *Mesh) close(dir *scratch) {
 		m.t.Logf("executors at the end: %v", executors)
 		m.reportLogs()
 	}
-	m.removeCgroups()
+	m.removeSites()
 }
 
 // killAll kills every process of the host or mesh whose directory is dir.
@@ -46,7 +46,6 @@ func (m *Mesh) killAll(dir string) {
 	var killed []Process
 	Eventually(m.t, "all processes have ended", func() error {
 		left := m.scan(dir)
-		m.noteCgroups(left)
 		// Keepers go first: one that saw an executor die would record that, or restart it.
 		for _, keepers := range []bool{true, false} {
 			for _, p := range left {
@@ -55,6 +54,7 @@ func (m *Mesh) killAll(dir string) {
 				}
 			}
 		}
+		m.noteSites(left)
 		// A dying process loses its environment before it lets go of its files.
 		killed = append(slices.DeleteFunc(killed, func(p Process) bool { return !p.Alive() }), left...)
 		if len(killed) > 0 {
@@ -73,8 +73,9 @@ func (m *Mesh) reportCrashes() {
 		m.t.Errorf("covey has a data race:\n%s", text)
 	}
 	for _, a := range m.Agents {
+		keeperLog, _ := os.ReadFile(filepath.Join(a.DataDir, "keeper", "keeper.log"))
 		for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
-			if _, report, found := strings.Cut("\n"+a.Log(), sign); found {
+			if _, report, found := strings.Cut("\n"+a.Log()+"\n"+string(keeperLog), sign); found {
 				m.t.Errorf("agent %s crashed or raced:%s%.4000s", a.Name, sign, report)
 			}
 		}

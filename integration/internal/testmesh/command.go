@@ -163,6 +163,7 @@ func (m *Mesh) environment(dir string) []string {
 	env := []string{
 		"PATH=" + os.Getenv("PATH") + ":" + dir + "/bin",
 		"HOME=" + dir,
+		"TMPDIR=" + m.Dir + "/tmp",
 		"LANG=C.UTF-8",
 		"AWS_EC2_METADATA_DISABLED=true",
 	}

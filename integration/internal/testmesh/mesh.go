@@ -41,10 +41,9 @@ type Mesh struct {
 	binary  string
 	token   string
 
-	mu   sync.Mutex // guards jobs, cgroups and changes to Agents
-	jobs []*Job
-	// cgroups are those of processes that the test killed, which nobody else will remove.
-	cgroups []string
+	mu    sync.Mutex // guards jobs, sites and changes to Agents
+	jobs  []*Job
+	sites []site
 }
 
 // New returns a mesh without agents.
@@ -66,6 +65,7 @@ func New(t testing.TB, options Options) *Mesh {
 	m.Dir = dir.dir
 	t.Cleanup(func() { m.close(dir) })
 	m.OpenDir("races")
+	m.OpenDir("tmp")
 	return m
 }
 
