@@ -1,0 +1,38 @@
+// Package batch works on several machines at once.
+package batch
+
+import (
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Under sshd's default of ten logins in progress, and near EC2's burst of five launches.
+const maxAtOnce = 8
+
+// Each calls work for every item. It returns the items that it succeeded for,
+// in order, and each distinct error once.
+func Each[Item any](items []Item, work func(Item) error) ([]Item, error) {
+	failures := make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(maxAtOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			failures[i] = work(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // failures holds the errors
+	var done []Item
+	var distinct []error
+	seen := map[string]bool{}
+	for i, err := range failures {
+		if err == nil {
+			done = append(done, items[i])
+		} else if !seen[err.Error()] {
+			seen[err.Error()] = true
+			distinct = append(distinct, err)
+		}
+	}
+	return done, errors.Join(distinct...)
+}
