@@ -1,0 +1,113 @@
+// Picks the view that the URL names, and draws it whenever the mesh changes.
+
+/** @import { View } from "./parts.js" */
+import { appPage } from "./app.js";
+import { h, patch } from "./dom.js";
+import { eventsPage } from "./events.js";
+import { count, time } from "./format.js";
+import { Mesh } from "./mesh.js";
+import { nodePage } from "./node.js";
+import { overview } from "./overview.js";
+import { empty, nodeLink, tab } from "./parts.js";
+
+const main = part("view");
+const mesh = new Mesh(redraw);
+// It is kept while other views show, with its filter and its place among the nodes.
+const home = overview(redraw);
+/** @type {View} */
+let view = home;
+let following = new AbortController();
+let drawDue = false;
+
+/** @param {string} id */
+function part(id) {
+  const element = document.getElementById(id);
+  if (!element) throw new Error(`the page lacks #${id}`);
+  return element;
+}
+
+/** Draws once for each frame, however many changes arrive. */
+function redraw() {
+  if (drawDue) return;
+  drawDue = true;
+  requestAnimationFrame(() => {
+    drawDue = false;
+    draw();
+  });
+}
+
+function draw() {
+  const trouble = describeTrouble();
+  document.body.classList.toggle("lost", trouble.length > 0);
+  patch(part("banner"), trouble);
+  patch(part("mesh"), describeMesh(trouble.length > 0));
+  if (!mesh.plan) return patch(main, empty(mesh.lost ? "Nothing is known of the mesh yet." : "Connecting…"));
+  view.update(mesh.plan, mesh);
+  if (view.element.parentNode !== main) main.replaceChildren(view.element);
+}
+
+function describeTrouble() {
+  if (mesh.lost) {
+    const { since, reason } = mesh.lost;
+    return [h("b", {}, `Lost the mesh at ${time(since)}: `), `${reason.replace(/\.$/, "")}. What you see may be out of date. Trying again…`];
+  }
+  return mesh.plan?.status.stale ? [h("b", {}, "No leader confirms this: "), "it is what the agent last knew."] : [];
+}
+
+/** @param {boolean} lost */
+function describeMesh(lost) {
+  if (!mesh.plan) return [];
+  const { leader, plan_version: version, fault_tolerance: spare } = mesh.plan.status;
+  return [
+    leader && h("span", {}, "leader ", nodeLink(leader)),
+    h("span", { class: spare < 1 && "attention" }, spare < 1 ? "no voter may fail" : `${count(spare, "voter")} may fail`),
+    h("span", {}, `plan ${version}`),
+    mesh.agent?.caller === "viewer" && h("span", {}, "read-only"),
+    h("span", { class: lost ? "badge bad" : "badge good" }, lost ? "lost" : "live"),
+  ];
+}
+
+function openView() {
+  const place = new URLSearchParams(location.hash.slice(1));
+  const [app, node, events] = [place.get("app"), place.get("node"), place.get("page") === "events"];
+  view.close?.();
+  if (app) view = appPage(app, place, mesh, redraw);
+  else if (node) view = nodePage(node, mesh, redraw);
+  else view = events ? eventsPage(redraw) : home;
+  document.title = `${app ?? node ?? (events ? "Events" : "Plan")} · covey`;
+  patch(part("sections"), tab("Plan", {}, view === home), tab("Events", { page: "events" }, events));
+  draw();
+}
+
+/** A browser has six connections for all of a site's tabs, so hidden ones give theirs up. */
+function followWhileVisible() {
+  following.abort();
+  if (document.hidden) return view.close?.();
+  following = new AbortController();
+  void mesh.follow(following.signal);
+}
+
+addEventListener("hashchange", () => {
+  document.querySelector("dialog")?.close();
+  openView();
+  const currentTab = main.querySelector("[aria-current]");
+  if (view === home) return home.focus();
+  scrollTo(0, 0);
+  (currentTab instanceof HTMLElement && location.hash.includes("tab=") ? currentTab : main).focus({ preventScroll: true });
+});
+
+addEventListener("keydown", (event) => {
+  if (event.target instanceof HTMLInputElement || document.querySelector("dialog") || event.ctrlKey || event.metaKey) return;
+  const filter = main.querySelector("input[type=search]");
+  if (event.key === "/" && filter instanceof HTMLInputElement) {
+    event.preventDefault();
+    filter.select();
+    filter.focus();
+  } else if (event.key === "Escape") {
+    location.hash = "";
+  }
+});
+
+document.addEventListener("visibilitychange", followWhileVisible);
+openView();
+followWhileVisible();

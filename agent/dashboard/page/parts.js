@@ -1,0 +1,115 @@
+// Small pieces that several views share.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Mesh } from "./mesh.js" */
+/** @import { Plan, Resource } from "./plan.js" */
+/** @import { NodeStatus } from "../wire.js" */
+import { h } from "./dom.js";
+import { sum } from "./format.js";
+import { colourOf, resources } from "./plan.js";
+
+/**
+ * One page, or one tab of it.
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {(plan: Plan, mesh: Mesh) => void} update draws the newest state
+ * @property {() => void} [close] ends its requests, until the next update
+ */
+
+/**
+ * Links to a place in the page. Names travel as parameters, so any text is safe.
+ * @param {Record<string, string>} place
+ */
+export const href = (place) => `#${new URLSearchParams(place)}`;
+
+/** @param {string} app */
+export const swatch = (app) => h("i", { class: `swatch ${colourOf(app)}` });
+
+/** @param {string} node */
+export const nodeLink = (node) => h("a", { href: href({ node }) }, node);
+
+/** @param {string} app */
+export const appLink = (app) => h("a", { href: href({ app }) }, app);
+
+/** @type {Map<string, string>} */
+const tones = new Map([
+  ["ready", "good"], ["running", "good"], ["add", "good"],
+  ["draining", "warn"], ["unreachable", "warn"], ["restarting", "warn"], ["stopping", "warn"], ["move", "warn"],
+  ["down", "bad"], ["failed", "bad"], ["remove", "bad"],
+  ["leader", "accent"],
+]);
+
+/** @param {string} word a state, a role or an action */
+export const badge = (word) => word !== "" && h("span", { class: `badge ${tones.get(word) ?? ""}` }, word);
+
+/** @param {string} text */
+export const warning = (text) => h("p", { class: "note warn" }, text);
+
+/** @param {Child[]} children */
+export const empty = (...children) => h("p", { class: "empty" }, ...children);
+
+/**
+ * @param {string} title
+ * @param {Record<string, string>} place
+ * @param {boolean} current
+ */
+export const tab = (title, place, current) => h("a", { href: href(place), "aria-current": current && "page" }, title);
+
+/**
+ * @param {string} title
+ * @param {Child} value
+ * @param {Child} detail
+ */
+export const figure = (title, value, detail) =>
+  h("div", { class: "card figure", "data-key": title }, h("span", { class: "quiet" }, title), h("strong", {}, value), h("div", { class: "detail" }, detail));
+
+/**
+ * Shows how much of each resource that the nodes have is given out.
+ * @param {NodeStatus[]} nodes
+ */
+export function usageFigures(nodes) {
+  return resources.map((resource) => {
+    const { used, capacity } = usage(nodes, resource);
+    const percent = Math.round((100 * used) / capacity);
+    const meter = h("span", { class: "meter" }, h("i", { style: `width:${percent}%` }));
+    return capacity > 0 && figure(resource.title, resource.share(used, capacity), [meter, h("span", {}, `${percent}%`)]);
+  });
+}
+
+/**
+ * @param {NodeStatus[]} nodes
+ * @param {Resource} resource
+ */
+export const usage = (nodes, resource) => ({
+  used: sum(nodes, (node) => resource.of(node.allocated)),
+  capacity: sum(nodes, (node) => resource.of(node.capacity)),
+});
+
+/**
+ * Disables a button while the mesh cannot be changed, and says why.
+ * @param {HTMLButtonElement} button
+ * @param {Mesh} mesh
+ */
+export function guardButton(button, mesh) {
+  button.disabled = mesh.readOnly !== "";
+  button.title = mesh.readOnly;
+}
+
+/** @param {string} label */
+export const searchBox = (label) => h("input", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", spellcheck: "false" });
+
+/**
+ * Keeps the items whose text holds every word in the box.
+ * @template Item
+ * @param {HTMLInputElement} box
+ * @param {Item[]} items
+ * @param {(item: Item) => string} textOf
+ */
+export function search(box, items, textOf) {
+  const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);
+  if (words.length === 0) return items;
+  return items.filter((item) => {
+    const text = textOf(item).toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
+}
