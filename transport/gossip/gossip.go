@@ -65,14 +65,12 @@ type Member struct {
 
 // Gossip is this node's view of the mesh. It is safe for concurrent use.
 type Gossip struct {
-	config Config
-	self   name
-	record []byte // as JSON
-	table  *table
-
-	// Run sets these before it starts anything that reads them.
-	list    *memberlist.Memberlist
+	config  Config
+	self    name
+	record  []byte // as JSON
+	table   *table
 	network *network
+	list    *memberlist.Memberlist // Run sets it before it starts anything that reads it
 
 	meta    atomic.Pointer[meta]
 	leading atomic.Pointer[wire.Term]
@@ -109,6 +107,7 @@ func Start(config Config) (*Gossip, error) {
 		config:  config,
 		self:    name{id: config.Credentials.Identity().Node, address: config.Advertise},
 		record:  record,
+		network: newNetwork(config.Port, config.Credentials),
 		claimed: make(chan struct{}, 1),
 		askers:  make(chan name, maxAskers),
 	}
@@ -123,7 +122,6 @@ func Start(config Config) (*Gossip, error) {
 // Run joins the mesh and stays in it until ctx ends. It does not announce a
 // departure, since stopping an agent is not leaving. Call it once.
 func (g *Gossip) Run(ctx context.Context) error {
-	g.network = newNetwork(g.config.Port, g.config.Credentials)
 	list, err := memberlist.Create(g.settings())
 	if err != nil {
 		return fmt.Errorf("start gossip: %w", err)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -27,7 +28,7 @@ const (
 
 // placeholder is every node's IP address as far as memberlist knows. The real
 // address is in the node's name, where it can be a host name too.
-var placeholder = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+var placeholder = netip.AddrPortFrom(netip.IPv4Unspecified(), transport.DefaultPort)
 
 // network carries memberlist over the node's port: packets as they are, streams in TLS.
 type network struct {
@@ -37,6 +38,7 @@ type network struct {
 	hosts       *hosts
 	packets     chan *memberlist.Packet
 	streams     chan net.Conn
+	received    atomic.Int64 // bytes of packets
 
 	open   context.Context
 	cancel context.CancelFunc
@@ -77,6 +79,7 @@ func (n *network) readPackets() {
 		if err != nil || size == 0 {
 			continue
 		}
+		n.received.Add(int64(size))
 		select {
 		case n.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:size]), From: from, Timestamp: time.Now()}:
 		case <-n.open.Done():

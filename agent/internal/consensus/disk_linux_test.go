@@ -1,0 +1,49 @@
+package consensus
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
+	t.Parallel()
+	const diskBytes = 1 << 20
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=1m"); err != nil {
+		if os.Getenv("COVEY_TEST_ALL") == "1" {
+			t.Fatalf("mount a small disk: %v", err)
+		}
+		t.Skipf("mounting a small disk needs root: %v", err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	c := newCluster(t)
+	a := c.start("a", func(config *Config) { config.Dir = disk })
+	c.check(a.Bootstrap())
+	c.write("before", a)
+	others := []*node{c.start("b"), c.start("c")}
+	c.check(errors.Join(a.AddVoter(c.ctx, "b"), a.AddVoter(c.ctx, "c")))
+
+	filler := filepath.Join(disk, "filler")
+	if err := os.WriteFile(filler, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk gave %v", err)
+	}
+	large := strings.Repeat("x", 100<<10)
+	if _, _, err := a.Apply(c.ctx, []byte(large)); err == nil {
+		t.Fatal("a full disk took a write")
+	}
+	c.write(large, others...)
+	c.write("during", others...)
+	if warnings := c.warnings.String(); !strings.Contains(warnings, "free space") {
+		t.Errorf("the warnings name no remedy:\n%s", warnings)
+	}
+
+	c.check(a.Close())
+	a.open() // with the disk still full
+	c.check(os.Remove(filler))
+	c.waitHolds("before", a)
+	c.waitHolds("during", a)
+}

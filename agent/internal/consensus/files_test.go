@@ -1,0 +1,99 @@
+package consensus
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// fromFixture starts a on a copy of a directory in format 1: a snapshot holds "one", and the log "two".
+func fromFixture(t *testing.T) (*cluster, *node) {
+	c := newCluster(t)
+	return c, c.start("a", func(config *Config) { c.check(os.CopyFS(config.Dir, os.DirFS("testdata/format1"))) })
+}
+
+func TestFormat1Opens(t *testing.T) {
+	t.Parallel()
+	c, a := fromFixture(t)
+	c.waitHolds("one", a)
+	c.waitHolds("two", a)
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	t.Parallel()
+	cut := func(size int64) func(string) error {
+		return func(path string) error { return os.Truncate(path, size) }
+	}
+	scribble := func(path string) error {
+		data := must(os.ReadFile(path))
+		const metaPages = 2 * 4096
+		copy(data[metaPages:], bytes.Repeat([]byte{0xff}, len(data)))
+		return os.WriteFile(path, data, 0o600)
+	}
+	for name, test := range map[string]struct {
+		file string
+		harm func(string) error
+	}{
+		"empty log":        {logFile, cut(0)},
+		"log of one page":  {logFile, cut(4096)},
+		"half a log":       {logFile, cut(4 * 4096)},
+		"scribbled log":    {logFile, scribble},
+		"missing log":      {logFile, os.Remove},
+		"empty snapshot":   {"snapshots/*/state.bin", cut(0)},
+		"empty its header": {"snapshots/*/meta.json", cut(0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, a := fromFixture(t)
+			c.check(a.Close())
+			path := must(filepath.Glob(filepath.Join(a.config.Dir, test.file)))[0]
+			c.check(test.harm(path))
+			if _, err := Open(a.config); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), path) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestNewerFormatsAreRefused(t *testing.T) {
+	t.Parallel()
+	c, a := fromFixture(t)
+	c.check(a.Close())
+	config := a.config
+	config.FSM = &refusing{}
+	if _, err := Open(config); !errors.Is(err, errTooNew) {
+		t.Errorf("a snapshot that the FSM refuses gave %v", err)
+	}
+	db := must(openBolt(filepath.Join(config.Dir, logFile)))
+	c.check(errors.Join(db.SetUint64([]byte(formatKey), format+1), db.Close()))
+	if _, err := Open(a.config); err == nil || !strings.Contains(err.Error(), "newer covey") {
+		t.Errorf("a newer log gave %v", err)
+	}
+}
+
+var errTooNew = errors.New("too new")
+
+type refusing struct{ list }
+
+func (*refusing) Restore(io.ReadCloser) error { return errTooNew }
+
+func TestAnInterruptedWipeIsFinished(t *testing.T) {
+	t.Parallel()
+	c, a := fromFixture(t)
+	c.check(a.Close())
+	c.check(os.Rename(filepath.Join(a.config.Dir, logFile), filepath.Join(a.config.Dir, wipingFile)))
+	if a.open(); a.HasState() {
+		t.Error("state survived")
+	}
+}
+
+func TestALogInUseIsRefused(t *testing.T) {
+	t.Parallel()
+	_, a := fromFixture(t)
+	if err := Recover(a.config); err == nil || !strings.Contains(err.Error(), "in use") {
+		t.Errorf("got %v", err)
+	}
+}

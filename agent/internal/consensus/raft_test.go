@@ -1,0 +1,200 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"covey/placement"
+)
+
+func TestWritesSurviveTheLeaderQuietly(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	nodes := c.found("a", "b", "c")
+	leader := c.write("before", nodes...)
+	survivors := without(nodes, leader)
+	if _, _, err := survivors[0].Apply(c.ctx, []byte("refused")); !errors.Is(err, ErrNotLeader) {
+		t.Errorf("a follower's write gave %v", err)
+	}
+	c.waitHolds("before", nodes...)
+	changed := survivors[0].Changed()
+	c.check(leader.Close())
+	next := c.write("after", survivors...)
+	<-changed
+	c.waitFor("the old leader to count as unreachable", func() bool {
+		return slices.Equal(next.Unreachable(), []placement.NodeID{leader.config.ID})
+	})
+	leader.open()
+	c.waitHolds("after", nodes...)
+	c.waitFor("the old leader to count as back", func() bool { return len(next.Unreachable()) == 0 })
+	if got := leader.list.read(); !slices.Equal(got, []string{"before", "after"}) {
+		t.Errorf("the old leader holds %v", got)
+	}
+	if warnings := c.warnings.String(); warnings != "" {
+		t.Errorf("founding, joining and an election warned:\n%s", warnings)
+	}
+}
+
+func TestApplyReturnsTheResponseAndIndex(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	a := c.start("a")
+	if a.HasState() {
+		t.Error("a new server has state")
+	}
+	c.check(a.Bootstrap())
+	c.write("one", a)
+	response, index, err := a.Apply(c.ctx, []byte("two"))
+	if response != 2 || index != a.LastIndex() || err != nil {
+		t.Errorf("got %v, %d, %v", response, index, err)
+	}
+	if !a.HasState() || a.Bootstrap() == nil {
+		t.Error("a mesh could be founded twice")
+	}
+	c.check(a.Close())
+	if _, _, err := a.Apply(c.ctx, nil); !errors.Is(err, ErrNotLeader) {
+		t.Errorf("a write after Close gave %v", err)
+	}
+}
+
+func TestACutOffLeaderConfirmsNothingThoughANonvoterAnswers(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	nodes := c.found("a", "b", "c")
+	d := c.start("d")
+	leader := c.onLeader(nodes, func(n *node) error { return n.AddNonvoter(c.ctx, "d") })
+	c.write("seen", leader)
+	c.waitHolds("seen", d)
+	index := leader.LastIndex()
+	var readers sync.WaitGroup
+	for range 20 {
+		readers.Go(func() {
+			if err := leader.Confirm(c.ctx); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	readers.Wait()
+	if leader.LastIndex() != index {
+		t.Error("Confirm wrote to the log")
+	}
+	for _, n := range without(nodes, leader) {
+		n.silent.Store(true)
+	}
+	readers.Go(func() {
+		if _, _, err := leader.Apply(c.ctx, []byte("unsure")); !errors.Is(err, ErrMaybeCommitted) {
+			t.Errorf("a write without a quorum gave %v", err)
+		}
+	})
+	if err := leader.Confirm(c.ctx); !errors.Is(err, ErrNotLeader) {
+		t.Errorf("Confirm without a quorum gave %v", err)
+	}
+	readers.Wait()
+}
+
+func TestLeadFollowsTheTerms(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	nodes := c.found("a", "b", "c")
+	first := c.write("earlier", nodes...)
+	second := without(nodes, first)[0]
+	events := make(chan string, 16)
+	var leading sync.WaitGroup
+	for _, n := range []*node{first, second} {
+		leading.Go(func() {
+			n.Lead(c.ctx, func(term context.Context) {
+				events <- fmt.Sprint(n.config.ID, " begins with ", n.list.read())
+				<-term.Done()
+				events <- fmt.Sprint(n.config.ID, " ends")
+			})
+		})
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		for range want {
+			if got := <-events; !slices.Contains(want, got) {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
+	}
+	expect(fmt.Sprint(first.config.ID, " begins with [earlier]"))
+	if first.Transfer(c.ctx, "stranger") == nil {
+		t.Error("leadership went to a stranger")
+	}
+	c.waitFor("the transfer", func() bool { return first.Transfer(c.ctx, second.config.ID) == nil })
+	expect(fmt.Sprint(first.config.ID, " ends"), fmt.Sprint(second.config.ID, " begins with [earlier]"))
+	c.check(second.Demote(c.ctx, first.config.ID))
+	c.waitFor("the demoted to hear of it", func() bool { return slices.Contains(first.Servers(), Server{ID: first.config.ID}) })
+	c.check(second.Remove(c.ctx, first.config.ID))
+	if servers := second.Servers(); len(servers) != 2 {
+		t.Errorf("the servers are %v", servers)
+	}
+	c.check(errors.Join(first.Close(), second.Close()))
+	leading.Wait()
+	expect(fmt.Sprint(second.config.ID, " ends"))
+}
+
+func TestSnapshotsBoundTheLogAndFeedNewcomers(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		every        uint64
+		count, bytes int
+	}{
+		"many entries":  {every: 8, count: 40, bytes: 1},
+		"large entries": {count: maxLogBytes>>18 + 1, bytes: 1 << 18},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t)
+			a := c.start("a", func(config *Config) { config.SnapshotEvery = test.every })
+			c.check(a.Bootstrap())
+			c.write("first", a)
+			for range test.count {
+				c.write(string(make([]byte, test.bytes)), a)
+			}
+			c.waitFor("the log to shrink", func() bool { return must(a.store.FirstIndex()) > 3 })
+			b := c.start("b")
+			c.check(a.AddNonvoter(c.ctx, "b"))
+			c.check(a.Snapshot(c.ctx))
+			c.waitHolds("first", b)
+			c.check(a.Close())
+			a.open()
+			c.waitHolds("first", a)
+		})
+	}
+}
+
+func TestRecoveryKeepsTheLogAndOldVotersHearOfIt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	nodes := c.found("a", "b", "c")
+	c.write("kept", nodes...)
+	c.waitHolds("kept", nodes...)
+	for _, n := range nodes {
+		c.check(n.Close())
+	}
+	a, b := nodes[0], nodes[1]
+	a.config.FSM, a.config.Generation = &list{}, 2
+	c.check(Recover(a.config))
+	a.open()
+	c.write("new", a)
+	c.waitHolds("kept", a)
+
+	b.open()
+	c.waitFor("b to meet the new generation", func() bool { return b.newer.Load() == 2 })
+	if slices.Contains(b.list.read(), "new") || a.newer.Load() != 0 {
+		t.Error("the generations talked")
+	}
+	c.check(b.Close())
+	c.check(Wipe(b.config.Dir))
+	b.config.Generation = 2
+	if b.open(); b.HasState() {
+		t.Error("state survived Wipe")
+	}
+	c.check(a.AddNonvoter(c.ctx, "b"))
+	c.waitHolds("new", b)
+}

@@ -1,0 +1,68 @@
+package gossip
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// BenchmarkMesh starts real instances on loopback, all through one seed. It
+// reports the time until each knows all, the time until each knows of a new
+// leader, and the UDP payload that one node receives once there is no news.
+func BenchmarkMesh(b *testing.B) {
+	for _, size := range []int{10, 50, 200} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			var converge, claim time.Duration
+			var idle float64
+			for b.Loop() {
+				m := newTestMesh(b)
+				began := time.Now()
+				nodes := []*testNode{m.start("0", nil)}
+				for i := 1; i < size; i++ {
+					nodes = append(nodes, m.start(placement.NodeID(fmt.Sprint(i)), nodes[0]))
+				}
+				m.waitAcquainted(nodes...)
+				converge += time.Since(began)
+
+				began = time.Now()
+				nodes[1].SetLeading(wire.Term{Number: 1})
+				m.waitLeader("1", nodes...)
+				claim += time.Since(began)
+
+				idle += idleBytesPerSecond(nodes)
+				for _, n := range nodes {
+					n.stop()
+				}
+			}
+			runs := float64(b.N)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(converge.Seconds()/runs, "s-to-converge")
+			b.ReportMetric(claim.Seconds()*1000/runs, "ms-to-spread-leader")
+			b.ReportMetric(idle/runs, "idle-B/s/node")
+		})
+	}
+}
+
+// idleBytesPerSecond measures until the traffic has stopped falling.
+func idleBytesPerSecond(nodes []*testNode) float64 {
+	const window = 3 * time.Second
+	received := func() (total int64) {
+		for _, n := range nodes {
+			total += n.network.received.Load()
+		}
+		return total
+	}
+	measure := func() float64 {
+		before := received()
+		time.Sleep(window)
+		return float64(received()-before) / window.Seconds() / float64(len(nodes))
+	}
+	last, rate := measure(), measure()
+	for rate < 0.9*last {
+		last, rate = rate, measure()
+	}
+	return rate
+}
