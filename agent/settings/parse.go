@@ -62,11 +62,6 @@ func formatCores(milli int64) string {
 
 func formatSize(mib int64) string { return fmt.Sprintf("%dm", mib) }
 
-func parseName(text string) (string, error) {
-	text = strings.TrimSpace(text)
-	return parseLabel(placement.LabelNode, text)
-}
-
 func parseLabel(key, text string) (string, error) { return text, placement.ValidateLabel(key, text) }
 
 func oneOf(text string, words ...string) (string, error) {

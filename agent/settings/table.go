@@ -28,7 +28,7 @@ func table(s *Settings) []setting {
 		{"join", "[host-a, host-b:7700]", "join the mesh through the member at `ADDR`; without it, an empty data directory founds a mesh", seeds(&s.Join)},
 		{tokenKey, "TOKEN", "the `TOKEN` to join with, from \"covey token\"", forgotten(text(&s.Token, trimmed))},
 		{tokenFileKey, "/etc/covey/token", "a `FILE` that holds the token, which keeps it off the command line", forgotten(text(&s.TokenFile, asTyped))},
-		{"name", "host-a", "the node's `NAME`, unique in the mesh; default the host's name", text(&s.Name, parseName)},
+		{"name", "host-a", "the node's `NAME`, unique in the mesh; default the host's name", text(&s.Name, files.ParseName)},
 		{"bind", "0.0.0.0:7700", "the `HOST:PORT` to listen on, TCP and UDP; default all interfaces, port 7700", text(&s.Bind, parseBind)},
 		{"advertise", "192.0.2.1:7700", "the `HOST:PORT` that peers reach; default the address that routes to the seed", text(&s.Advertise, parseAdvertise)},
 		{"data-dir", "/var/lib/covey", "the `DIR` of identity, state and logs; default /var/lib/covey for root, else ~/.local/state/covey", forgotten(text(&s.DataDir, asTyped))},

@@ -34,6 +34,9 @@ func ClusterWith(name string, data []byte, overrides map[string]string) (cluster
 	if err != nil {
 		return cluster.Spec{}, err
 	}
+	if doc.isNull() && len(overrides) == 0 {
+		return cluster.Spec{}, &Error{name, 0, `the file holds no cluster; "covey template cluster" prints one to start from`}
+	}
 	spec := newCluster()
 	if err := readFields(doc, clusterFields(spec)); err != nil {
 		return cluster.Spec{}, err
@@ -57,7 +60,7 @@ func newPool() *cluster.Pool {
 
 func clusterFields(s *cluster.Spec) []field {
 	return []field{
-		{"name", "example", "the cluster's name, by which the provider knows its machines", parsed(&s.Name, parseName)},
+		{"name", "example", "the cluster's name, by which the provider knows its machines", parsed(&s.Name, ParseName)},
 		{"provider", "local", "local, ssh, ec2 or exec; each has a section of its own name",
 			keyword(&s.Provider, cluster.ProviderLocal, cluster.ProviderSSH, cluster.ProviderEC2, cluster.ProviderExec)},
 		{"setup", "./install-java.sh", "a script that runs on each new machine before it joins", text(&s.Setup)},
@@ -123,7 +126,7 @@ func readPool(v value, s *cluster.Spec) error {
 	if len(s.Pools) == maxPools {
 		return v.errorf("the cluster has more pools than the limit of %d; merge some", maxPools)
 	}
-	if _, err := parseName(v.key); err != nil {
+	if _, err := ParseName(v.key); err != nil {
 		return v.errorf("%v", err)
 	}
 	if err := placement.ValidateName("pool", v.key); err != nil {
@@ -209,7 +212,7 @@ func finishPool(v value, p *cluster.Pool) error {
 
 func finishMachine(v value, m *cluster.Machine) error {
 	for _, zone := range m.Zones {
-		if _, err := parseName(zone); err != nil {
+		if _, err := ParseName(zone); err != nil {
 			return v.at("zones").errorf("%v", err)
 		}
 	}
@@ -217,7 +220,7 @@ func finishMachine(v value, m *cluster.Machine) error {
 		return nil
 	}
 	v = v.at("instance_type")
-	if _, err := parseName(m.InstanceType); err != nil {
+	if _, err := ParseName(m.InstanceType); err != nil {
 		return v.errorf("%v", err)
 	}
 	if _, known := cluster.Instance(m.InstanceType); known {

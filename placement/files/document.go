@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -97,36 +95,6 @@ func parseYAML(name string, text []byte) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, doc.Content...)
 	}
-}
-
-var (
-	yamlProblem   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// The library counts the lines of these problems from 0, and of the others from 1.
-	grammarProblem = regexp.MustCompile(`^did not find expected (key|node content|'-'|',' or|<document)`)
-	tabIndent      = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-)
-
-func syntaxError(name string, text []byte, err error) error {
-	parts := yamlProblem.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	problem := parts[2]
-	lineAt := func(offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }
-	remedy := "check the indentation, and put quotes around a value that holds ': ' or starts with a sign such as * & ! % @"
-	anchor, tab := unknownAnchor.FindStringSubmatch(problem), tabIndent.FindIndex(text)
-	switch {
-	case anchor != nil:
-		line = lineAt(bytes.Index(text, []byte("*"+anchor[1])))
-		remedy = "define the anchor with & before its use, or put quotes around text that starts with *"
-	case strings.Contains(problem, "max depth"):
-		return tooDeep(name, max(line, 1))
-	case tab != nil && (strings.Contains(problem, "tab") || strings.Contains(problem, "cannot start any token")):
-		line, problem, remedy = lineAt(tab[0]), "the line is indented with a tab", "indent with spaces"
-	case grammarProblem.MatchString(problem):
-		line = min(line+1, lineAt(len(bytes.TrimRight(text, " \r\n"))))
-		remedy = "check the indentation, quotes and brackets from this line on"
-	}
-	return &Error{name, max(line, 1), "not valid YAML: " + problem + "; " + remedy}
 }
 
 func tooDeep(name string, line int) error {

@@ -57,7 +57,7 @@ func selector(into *placement.Selector) reader {
 
 func queueFields(q *placement.Queue) []field {
 	return []field{
-		{"name", "ml", "the name that apps give as their queue", parsed(&q.Name, parseName)},
+		{"name", "ml", "the name that apps give as their queue", parsed(&q.Name, ParseName)},
 		{"require", "gpu=true", "a label selector that binds all its apps", selector(&q.Require)},
 		{"max_cores", "64", "a cap on the cores of all its apps together", parsed(&q.MaxMilliCores, positive(ParseCores))},
 	}
@@ -81,8 +81,8 @@ func queues(into *[]placement.Queue) reader {
 	})
 }
 
-// parseName reads the name of a cluster, pool, queue or node. Each may become a label's value.
-func parseName(text string) (string, error) {
+// ParseName reads the name of a cluster, pool, queue or node. Each may become a label's value.
+func ParseName(text string) (string, error) {
 	if text == "" || placement.ValidateLabel(placement.LabelNode, text) != nil {
 		return "", fmt.Errorf("%s cannot be a name; %s", quote(text), labelRule)
 	}

@@ -83,7 +83,7 @@ func (r *scenarioReader) readNodes(v value) ([]placement.Node, error) {
 	var gpus int64
 	count := notGiven
 	err := readFields(v, []field{
-		{name: "name", example: "w", reader: parsed(&model.Name, parseName)},
+		{name: "name", example: "w", reader: parsed(&model.Name, ParseName)},
 		{name: "count", example: "3", reader: between(&count, 0, maxScenarioNodes)},
 		{name: "cores", example: "8", reader: parsed(&model.Capacity.MilliCores, ParseCores)},
 		{name: "memory", example: "16g", reader: parsed(&model.Capacity.MemoryMiB, ParseSize)},
@@ -134,13 +134,13 @@ func (r *scenarioReader) readStep(v value) error {
 			step.Scale, err = readScale(v)
 			return err
 		}}},
-		{name: "delete", example: "etl", reader: parsed(&step.Delete, parseName)},
-		{name: "rebalance", example: "etl", reader: parsed(&step.Rebalance, parseName)},
+		{name: "delete", example: "etl", reader: parsed(&step.Delete, ParseName)},
+		{name: "rebalance", example: "etl", reader: parsed(&step.Rebalance, ParseName)},
 		{name: "add_node", reader: reader{form: formOther, read: func(v value) (err error) {
 			step.AddNodes, err = r.readNodes(v)
 			return err
 		}}},
-		{name: "remove_node", example: "w-1", reader: parsed(&step.RemoveNode, parseName)},
+		{name: "remove_node", example: "w-1", reader: parsed(&step.RemoveNode, ParseName)},
 		{name: "wait", example: "15s", reader: parsed(&step.Wait, ParseDuration)},
 	}
 	if err := readFields(v, fields); err != nil {
