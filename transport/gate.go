@@ -128,18 +128,18 @@ type gatedConn struct {
 	node  placement.NodeID
 
 	// Only the connection's reader touches these.
-	bytesRead  int64
-	beforeRead func() error
+	bytesRead int64
+	checkRead func() error // may refuse what was just read
 }
 
 func (c *gatedConn) Read(p []byte) (int, error) {
-	if c.beforeRead != nil {
-		if err := c.beforeRead(); err != nil {
+	n, err := c.Conn.Read(p)
+	c.bytesRead += int64(n)
+	if c.checkRead != nil {
+		if err := c.checkRead(); err != nil {
 			return 0, err
 		}
 	}
-	n, err := c.Conn.Read(p)
-	c.bytesRead += int64(n)
 	return n, err
 }
 

@@ -83,7 +83,7 @@ type server struct {
 func (s server) admit(ctx context.Context, raw *gatedConn) error {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	raw.beforeRead = func() error {
+	raw.checkRead = func() error {
 		if raw.bytesRead > maxHandshakeBytes {
 			return errors.New("the handshake is too large")
 		}
@@ -96,7 +96,7 @@ func (s server) admit(ctx context.Context, raw *gatedConn) error {
 		}
 		return err
 	}
-	raw.beforeRead = nil
+	raw.checkRead = nil
 	state := conn.ConnectionState()
 	protocol := protocolOf(state)
 	if who, ok := PeerIdentity(state); ok {
@@ -127,7 +127,7 @@ func (s server) admitNode(raw *gatedConn, who Identity, protocol Protocol) error
 		if err != nil {
 			return err
 		}
-		raw.beforeRead = onRoll
+		raw.checkRead = onRoll
 	}
 	if err != nil {
 		return nil // it goes on to hear why, but counts as a stranger
