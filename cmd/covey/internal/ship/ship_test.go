@@ -1,0 +1,98 @@
+package ship
+
+import (
+	"archive/tar"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"covey/placement"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tree makes dir/src, as a user with the given umask would at the given time.
+func tree(t *testing.T, umask os.FileMode, at time.Time) (dir string) {
+	dir = t.TempDir()
+	check(t, os.MkdirAll(filepath.Join(dir, "src/lib"), 0o777&^umask))
+	for name, mode := range map[string]os.FileMode{"src/run.sh": 0o777, "src/lib/a.py": 0o666} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(name), mode&^umask))
+		check(t, os.Chtimes(filepath.Join(dir, name), at, at))
+	}
+	check(t, os.Symlink("../run.sh", filepath.Join(dir, "src/lib/run")))
+	return dir
+}
+
+func add(t *testing.T, dir, path string) *Parcel {
+	t.Helper()
+	var cargo Cargo
+	t.Cleanup(cargo.Close)
+	_, err := cargo.Add(dir, path)
+	check(t, err)
+	return cargo.Parcels[0]
+}
+
+func entries(parcel *Parcel) (all []string) {
+	reader := tar.NewReader(parcel.Content())
+	for header, err := reader.Next(); err == nil; header, err = reader.Next() {
+		all = append(all, strings.TrimSpace(fmt.Sprintf("%s %o %s", header.Name, header.Mode, header.Linkname)))
+	}
+	return all
+}
+
+func TestTheSameTreeHasTheSameDigest(t *testing.T) {
+	dir := tree(t, 0o022, time.Unix(1, 0))
+	first, second := add(t, dir, "src"), add(t, tree(t, 0o077, time.Now()), "./src/")
+	if first.File != second.File || !first.Unpack {
+		t.Errorf("%+v differs from %+v", first.File, second.File)
+	}
+	want := []string{"src 755", "src/lib 755", "src/lib/a.py 644", "src/lib/run 777 ../run.sh", "src/run.sh 755"}
+	if got := entries(first); !slices.Equal(got, want) {
+		t.Errorf("the archive holds %q", got)
+	}
+	if got := entries(add(t, filepath.Join(dir, "src"), ".")); got[0] != "lib 755" {
+		t.Errorf("the archive of . holds %q", got)
+	}
+	check(t, os.WriteFile(filepath.Join(dir, "src/lib/a.py"), []byte("changed"), 0o644))
+	if add(t, dir, "src").Digest == first.Digest {
+		t.Error("a changed file left the digest as it was")
+	}
+}
+
+func TestFilesKeepTheirNamesAndArchivesUnpack(t *testing.T) {
+	const emptyDigest = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+	dir := t.TempDir()
+	for name, unpack := range map[string]bool{"a.sh": false, "a.jar": false, "a.gz": false, "a.tar": true, "a.tar.gz": true, "a.tgz": true, "A.ZIP": true} {
+		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o755))
+		want := placement.File{Name: name, Digest: emptyDigest, Executable: !unpack, Unpack: unpack}
+		if got := add(t, "/elsewhere", filepath.Join(dir, name)).File; got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestWhatCannotBeShippedIsNamed(t *testing.T) {
+	dir := tree(t, 0, time.Now())
+	check(t, os.Symlink("../../secret", filepath.Join(dir, "src/lib/out")))
+	check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	check(t, os.Mkdir(filepath.Join(dir, "big"), 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "big/sparse"), nil, 0o600))
+	check(t, os.Truncate(filepath.Join(dir, "big/sparse"), placement.MaxFileBytes+1))
+	for path, want := range map[string]string{
+		"missing": "no such file", "src": "lib/out in it points outside", "pipe": "neither a regular file", "big": "limit", "big/sparse": "limit",
+	} {
+		if _, err := new(Cargo).Add(dir, path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+}
