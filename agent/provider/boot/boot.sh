@@ -75,12 +75,17 @@ echo covey-machine.service >unit
 Description=covey agent of $name
 Wants=network-online.target
 After=network-online.target
+StartLimitIntervalSec=0
 [Service]
 ExecStart=/bin/sh "$dir/start.sh"
 Restart=on-failure
+RestartPreventExitStatus=2
 RestartSec=2
 KillMode=process
 Delegate=yes
+OOMPolicy=continue
+TasksMax=infinity
+LimitNOFILE=524288
 [Install]
 WantedBy=multi-user.target
 END

@@ -69,8 +69,12 @@ func (r rental) launchInput(ctx context.Context, order provider.Order) (*sdk.Run
 		input.Placement = &types.Placement{AvailabilityZone: &order.Zone}
 	}
 	// The cluster's profile may launch instances, which only heads need to.
-	if isHead && options.InstanceProfile != "" {
-		input.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &options.InstanceProfile}
+	profile := manifest.InstanceProfile
+	if isHead {
+		profile = cmp.Or(profile, options.InstanceProfile)
+	}
+	if profile != "" {
+		input.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &profile}
 	}
 	var site boot.Site
 	if manifest.Spot != nil && *manifest.Spot || manifest.Spot == nil && options.Spot && !isHead {

@@ -124,7 +124,7 @@ func (e external) Add(ctx context.Context, orders []provider.Order) ([]string, e
 	}
 	var granted []string
 	for _, o := range orders {
-		if made[o.Name] {
+		if made[o.Name] || err == nil && a.Machines == nil {
 			granted = append(granted, o.Name)
 		}
 	}
