@@ -27,12 +27,13 @@ func BenchmarkMesh(b *testing.B) {
 				m.waitAcquainted(nodes...)
 				converge += time.Since(began)
 
+				idle += idleBytesPerSecond(m, nodes)
+
 				began = time.Now()
 				nodes[1].SetLeading(wire.Term{Number: 1})
 				m.waitLeader("1", nodes...)
 				claim += time.Since(began)
 
-				idle += idleBytesPerSecond(nodes)
 				for _, n := range nodes {
 					n.stop()
 				}
@@ -46,8 +47,8 @@ func BenchmarkMesh(b *testing.B) {
 	}
 }
 
-// idleBytesPerSecond measures until the traffic has stopped falling.
-func idleBytesPerSecond(nodes []*testNode) float64 {
+// idleBytesPerSecond waits until the news of the joins has run its course, then measures afresh.
+func idleBytesPerSecond(m *testMesh, nodes []*testNode) float64 {
 	const window = 3 * time.Second
 	received := func() (total int64) {
 		for _, n := range nodes {
@@ -60,9 +61,6 @@ func idleBytesPerSecond(nodes []*testNode) float64 {
 		time.Sleep(window)
 		return float64(received()-before) / window.Seconds() / float64(len(nodes))
 	}
-	last, rate := measure(), measure()
-	for rate < 0.9*last {
-		last, rate = rate, measure()
-	}
-	return rate
+	m.waitFor("the news to die down", func() bool { return measure() < maxPacketBytes })
+	return measure()
 }

@@ -40,13 +40,20 @@ func (d delegate) NotifyMsg(data []byte) {
 		if m, err := decodeMeta(msg.body); err == nil {
 			d.table.revise(msg.from, m.header)
 		}
+		if !d.table.sees(msg.from) {
+			offer(d.unmet, msg.from)
+		}
 	case kindRecord:
 		d.table.learnRecord(msg.from.id, msg.body)
 	case kindWant:
-		select {
-		case d.askers <- msg.from:
-		default: // it will ask again
-		}
+		offer(d.askers, msg.from)
+	}
+}
+
+func offer(queue chan<- name, who name) {
+	select {
+	case queue <- who:
+	default: // it will write again
 	}
 }
 

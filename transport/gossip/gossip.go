@@ -76,6 +76,7 @@ type Gossip struct {
 	leading atomic.Pointer[wire.Term]
 	claimed chan struct{} // wakes announce
 	askers  chan name     // who wants our record
+	unmet   chan name     // who wrote to us before gossip told of them
 }
 
 // NewKey makes the gossip key of a new mesh.
@@ -110,6 +111,7 @@ func Start(config Config) (*Gossip, error) {
 		network: newNetwork(config.Port, config.Credentials),
 		claimed: make(chan struct{}, 1),
 		askers:  make(chan name, maxAskers),
+		unmet:   make(chan name, maxUnmet),
 	}
 	g.table = newTable(g.self, config.Log)
 	g.meta.Store(newMeta(record, time.Now()))
@@ -130,6 +132,7 @@ func (g *Gossip) Run(ctx context.Context) error {
 	g.network.start()
 	var loops sync.WaitGroup
 	loops.Go(func() { g.rejoin(ctx) })
+	loops.Go(func() { g.meet(ctx) })
 	loops.Go(func() { g.announce(ctx) })
 	loops.Go(func() { g.fetchRecords(ctx) })
 	for range recordSenders {

@@ -140,3 +140,21 @@ func TestStrangersStayOut(t *testing.T) {
 		t.Errorf("members are %+v, want a and b", members)
 	}
 }
+
+func TestASurgeOfJoinsIsKnownToAll(t *testing.T) {
+	t.Parallel()
+	m := newTestMesh(t)
+	nodes := []*testNode{m.start("0", nil)}
+	for i := 1; i < 30; i++ {
+		nodes = append(nodes, m.start(placement.NodeID(fmt.Sprint(i)), nodes[0]))
+	}
+	m.waitAcquainted(nodes...)
+}
+
+func TestANodeThatGossipMissedIsMet(t *testing.T) {
+	t.Parallel()
+	m := newTestMesh(t)
+	a, b := m.start("a", nil), m.start("b", nil)
+	delegate{a.Gossip}.NotifyMsg(message{kind: kindMeta, from: b.self, body: b.meta.Load().encode()}.encode())
+	m.waitAcquainted(a, b)
+}

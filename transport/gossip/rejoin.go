@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"covey/transport"
+	"covey/transport/wire"
 )
 
 const (
@@ -19,21 +20,71 @@ const (
 	joinsWhenAlone = 2
 	// A dead member is kept, and looked for, this long. Known peers are looked for without end.
 	keepDeadFor = 24 * time.Hour
+	// Gossip misses some nodes when many join at once, and memberlist's own
+	// repair comes after 30 seconds or more. So when its company grows by this
+	// share in one round, a node compares notes with a peer in the next few.
+	surgeDivisor = 10
+	settleRounds = 3
+	// Nodes that may wait to be met. One meeting tells of many.
+	maxUnmet = 64
 )
 
 // rejoin joins the mesh, and joins it again across every partition.
 func (g *Gossip) rejoin(ctx context.Context) {
+	var company, unsettled int
+	var greeted greeting
 	for pause := firstRejoinPause; ; pause = min(2*pause, rejoinInterval) {
 		g.table.expire(time.Now().Add(-keepDeadFor))
 		var joins sync.WaitGroup
 		for _, address := range g.pickMissing() {
 			joins.Go(func() { g.join(address) })
 		}
+		if alive := g.table.others(isAlive); unsettled > 0 && len(alive) > 0 {
+			unsettled--
+			g.join(alive[rand.N(len(alive))].address)
+		}
 		joins.Wait()
+		before := company
+		if company = len(g.table.others(isAlive)); company-before > before/surgeDivisor {
+			unsettled = settleRounds
+		}
+		g.greetLeader(&greeted)
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
+		}
+	}
+}
+
+// greeting is how far this node has got with making itself known to a leader.
+type greeting struct {
+	term wire.Term
+	sent int
+}
+
+// greetLeader makes sure that the one node which must know of us does. Packets get lost, so it is done more than once.
+func (g *Gossip) greetLeader(last *greeting) {
+	leader, ok := g.Leader()
+	if leader.Leads != last.term {
+		*last = greeting{term: leader.Leads}
+	}
+	if ok && leader.ID != g.self.id && last.sent < settleRounds {
+		last.sent++
+		g.tell(name{id: leader.ID, address: leader.Address})
+	}
+}
+
+// meet joins the nodes that know of us before we know of them.
+func (g *Gossip) meet(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case who := <-g.unmet:
+			if !g.table.sees(who) {
+				g.join(who.address)
+			}
 		}
 	}
 }

@@ -39,11 +39,16 @@ func (g *Gossip) announce(ctx context.Context) {
 		next.Revision++
 		g.meta.Store(&next)
 		_ = g.list.UpdateNode(updateWait)
-		news := message{kind: kindMeta, from: g.self, body: meta{header: next.header}.encode()}.encode()
-		for _, peer := range g.table.others(isAlive) {
-			_ = g.list.SendBestEffort(nodeNamed(peer), news)
-		}
+		g.tell(g.table.others(isAlive)...)
 		wake(g.claimed) // check that it took: memberlist drops an update that races with a refutation
+	}
+}
+
+// tell sends this node's metadata straight to others. One who has not heard of us comes to meet us.
+func (g *Gossip) tell(peers ...name) {
+	news := message{kind: kindMeta, from: g.self, body: meta{header: g.meta.Load().header}.encode()}.encode()
+	for _, peer := range peers {
+		_ = g.list.SendBestEffort(nodeNamed(peer), news)
 	}
 }
 

@@ -217,6 +217,14 @@ func (t *table) member(id placement.NodeID) (Member, bool) {
 	return t.find(id)
 }
 
+// sees reports whether memberlist has a node alive at an address.
+func (t *table) sees(who name) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	e := t.entries[who.id]
+	return e != nil && e.at(who.address) != nil
+}
+
 func (t *table) leader() (Member, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
