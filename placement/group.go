@@ -2,6 +2,7 @@ package placement
 
 import (
 	"math"
+	"slices"
 	"sort"
 	"time"
 
@@ -215,4 +216,8 @@ func (g *group) recordsIn(marked tree.Map[int, struct{}]) []*record {
 		records = append(records, g.record(index))
 	}
 	return records
+}
+
+func (r *record) takesRoomLike(other *record) bool {
+	return other != nil && r.made == other.made && r.Size.equal(other.Size) && slices.Equal(r.GPUs, other.GPUs)
 }

@@ -1,0 +1,178 @@
+package placement
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// fragmentation measures how much of a host's free GPU the shapes seen so far
+// could not use. It blends two views of each shape: what one more of it could
+// not touch, and what would be left after as many of it as fit.
+type fragmentation struct {
+	kinds  []shapeKind
+	labels *labelCache
+	// Hosts in the same state are scored once.
+	scored map[string]verdict
+	key    []byte
+	free   []int64
+}
+
+// shapeKind is the shapes that ask for the same GPUs, so that devices are counted once for all.
+type shapeKind struct {
+	milliGPUs int64
+	shapes    []weighedShape
+}
+
+type weighedShape struct {
+	milliCores, memoryMiB, weight int64
+	selector                      int
+}
+
+type verdict struct {
+	growth int64
+	// onDeviceWith is the free amount of the device that a share should take.
+	onDeviceWith int64
+}
+
+// The parts of the two views in the blend.
+var (
+	nextOneWeight  int64 = 1
+	asManyAsWeight int64 = 1
+)
+
+// fragmentation returns nil where no GPU was ever asked for.
+func (p *pass) fragmentation() *fragmentation {
+	if p.shapes.Len() == 0 {
+		return nil
+	}
+	p.labels.trim(p.hosts.Len())
+	f := &fragmentation{labels: p.labels, scored: map[string]verdict{}}
+	for s := range p.shapes.Values() {
+		at := slices.IndexFunc(f.kinds, func(k shapeKind) bool { return k.milliGPUs == s.MilliGPUs })
+		if at < 0 {
+			at, f.kinds = len(f.kinds), append(f.kinds, shapeKind{milliGPUs: s.MilliGPUs})
+		}
+		f.kinds[at].shapes = append(f.kinds[at].shapes, weighedShape{s.MilliCores, s.MemoryMiB, s.Weight, p.labels.number(s.Require)})
+	}
+	return f
+}
+
+// growth returns the least by which an executor that fits makes the host's
+// unusable GPU grow, and for a share the device on which it does so.
+func (f *fragmentation) growth(h *host, size Resources) (int64, []int) {
+	if h.used.MilliGPUs == h.Capacity.MilliGPUs {
+		return 0, nil
+	}
+	f.free = f.free[:0]
+	for device := range h.gpuCount() {
+		if free := h.freeOnDevice(device); free > 0 {
+			f.free = append(f.free, free)
+		}
+	}
+	slices.Sort(f.free)
+	matches := f.labels.matches(h.Node)
+	f.key = binary.AppendVarint(binary.AppendVarint(append(f.key[:0], matches...), h.freeCores()), h.freeMemory())
+	for _, free := range f.free {
+		f.key = binary.AppendVarint(f.key, free)
+	}
+	v, known := f.scored[string(f.key)]
+	if !known {
+		v = f.judge(h.freeCores(), h.freeMemory(), matches, size)
+		f.scored[string(f.key)] = v
+	}
+	for device := range h.gpuCount() * one(v.onDeviceWith > 0) {
+		if h.freeOnDevice(device) == v.onDeviceWith {
+			return v.growth, []int{device}
+		}
+	}
+	return v.growth, nil
+}
+
+func (f *fragmentation) judge(cores, memory int64, matches []byte, size Resources) (best verdict) {
+	before := f.unusable(cores, memory, f.free, matches)
+	cores, memory = cores-size.MilliCores, memory-size.MemoryMiB
+	if size.MilliGPUs%Milli == 0 {
+		rest := f.free[:len(f.free)-devicesFor(size.MilliGPUs)]
+		return verdict{growth: f.unusable(cores, memory, rest, matches) - before}
+	}
+	for i, free := range f.free {
+		if free < size.MilliGPUs || i > 0 && free == f.free[i-1] {
+			continue
+		}
+		f.free[i] -= size.MilliGPUs
+		if growth := f.unusable(cores, memory, f.free, matches) - before; best.onDeviceWith == 0 || growth < best.growth {
+			best = verdict{growth, free}
+		}
+		f.free[i] = free
+	}
+	return best
+}
+
+// unusable sums, over the shapes by weight, the free GPU that each could not use.
+func (f *fragmentation) unusable(cores, memory int64, devices []int64, matches []byte) (sum int64) {
+	var total int64
+	for _, free := range devices {
+		total += free
+	}
+	for _, kind := range f.kinds {
+		var reachable, slots int64
+		each := min(kind.milliGPUs, Milli)
+		for _, free := range devices {
+			if free >= each {
+				reachable += free
+				slots += int64(uint32(free) / uint32(each))
+			}
+		}
+		if kind.milliGPUs > Milli {
+			slots /= kind.milliGPUs / Milli
+		}
+		for _, s := range kind.shapes {
+			lost := (nextOneWeight + asManyAsWeight) * total
+			if slots > 0 && cores >= s.milliCores && memory >= s.memoryMiB && matches[s.selector] != 0 {
+				n := slots
+				if n*s.milliCores > cores || n*s.memoryMiB > memory {
+					n = min(cores/s.milliCores, memory/s.memoryMiB)
+				}
+				lost -= nextOneWeight*reachable + asManyAsWeight*n*kind.milliGPUs
+			}
+			sum += s.weight * lost
+		}
+	}
+	return sum
+}
+
+// labelCache remembers which nodes match the selectors of shapes.
+type labelCache struct {
+	numbers  map[string]int
+	matchers []matcher
+	nodes    map[*Node][]byte // 1 or 0 for each matcher
+}
+
+// trim starts afresh once most entries must be of nodes or shapes that are gone.
+func (c *labelCache) trim(hosts int) {
+	if c.numbers == nil || len(c.matchers) > 2*maxShapes || len(c.nodes) > 2*hosts {
+		*c = labelCache{numbers: map[string]int{}, nodes: map[*Node][]byte{}}
+	}
+}
+
+func (c *labelCache) number(s Selector) int {
+	text := strings.Join(s, "\x00")
+	n, known := c.numbers[text]
+	if !known {
+		n = len(c.matchers)
+		c.numbers[text], c.matchers = n, append(c.matchers, s.compile())
+	}
+	return n
+}
+
+func (c *labelCache) matches(n *Node) []byte {
+	known := c.nodes[n]
+	if len(known) < len(c.matchers) {
+		for _, m := range c.matchers[len(known):] {
+			known = append(known, byte(one(m.matches(n.Labels))))
+		}
+		c.nodes[n] = known
+	}
+	return known
+}

@@ -1,0 +1,297 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Pending says why some of a group's executors have no place, or keep an outdated one.
+type Pending struct {
+	Group string `json:"group"`
+	Count int    `json:"count"`
+	// Reason reads like "3 wait: 2 nodes lack memory, 1 lacks label disk=ssd".
+	Reason string `json:"reason"`
+	// UnderWay means that nobody need act: the planner's next pass, a timer, a
+	// silent node's return or the end of the app's own batch executors will make room.
+	UnderWay bool `json:"under_way,omitzero"`
+}
+
+// Pending returns the app's groups that wait, the master's first.
+func (s State) Pending(app string, c Conditions) (pending []Pending) {
+	a := s.app(app)
+	if a == nil || a.finished() {
+		return nil
+	}
+	trial := s.trial(app, c)
+	q := inquiry{State: &s, Conditions: c, subject: a}
+	groups := slices.Collect(a.executorGroups())
+	if master := a.group(MasterGroup); master != nil {
+		groups = slices.Insert(groups, 0, master)
+	}
+	for _, g := range groups {
+		next, waiting := trial.now(g), g.waiting()
+		switch {
+		case waiting > next.waiting():
+			pending = append(pending, Pending{g.name, waiting, waits(waiting) + ": about to be placed", true})
+		case waiting > 0:
+			reason, underWay := q.why(g)
+			pending = append(pending, Pending{g.name, waiting, waits(waiting) + ": " + reason, underWay})
+		case g.outdated > 0 && next.outdated == g.outdated && g.starting < g.spec.MaxParallel:
+			reason, underWay := q.whyOutdated(g)
+			pending = append(pending, Pending{g.name, g.outdated, waits(g.outdated) + " for room to be updated: " + reason, underWay})
+		}
+	}
+	return pending
+}
+
+// trial returns a pass that has done what it can at once for one app.
+func (s State) trial(app string, c Conditions) *pass {
+	p := newPass(s, c, new(labelCache))
+	p.probing = true
+	if !s.settled(s.app(app)) {
+		p.dropMisfits()
+		p.planApp(app)
+	}
+	return p
+}
+
+func waits(n int) string {
+	if n == 1 {
+		return "1 waits"
+	}
+	return fmt.Sprintf("%d wait", n)
+}
+
+// inquiry works out why one app's groups wait.
+type inquiry struct {
+	*State
+	Conditions
+	subject *app
+}
+
+// hindrance is a host's first obstacle, those that pass with time included.
+func (q inquiry) hindrance(h *host, d *demand, r reach) obstacle {
+	switch o := h.obstacle(d); {
+	case o != noObstacle:
+		return o
+	case !r.allows(h):
+		return notNearYet
+	case q.paused(h):
+		return nodeSilent
+	default:
+		return noObstacle
+	}
+}
+
+// survey is every host's answer to one demand.
+type survey struct {
+	refusals census
+	// room counts the copies that fit now, and soon those that will without anyone's help.
+	room, soon, roomyHosts int
+}
+
+func (q inquiry) survey(g *group) (v survey) {
+	d, r, most := q.demandOf(g), q.reachOf(g, q.Now), max(1, g.minimum())
+	for h := range q.hosts.Values() {
+		switch o := q.hindrance(h, d, r); o {
+		case noObstacle:
+			v.room, v.roomyHosts = v.room+h.holds(d, most), v.roomyHosts+1
+		default:
+			v.refusals.add(h.phrase(d, o))
+			v.soon += q.afterBatch(h).holds(d, most)
+		}
+	}
+	return v
+}
+
+// afterBatch returns the host as it will be when the app's batch executors there have finished.
+func (q inquiry) afterBatch(h *host) *host {
+	after := h
+	for s := range h.sharesOf(q.subject.Spec.Name) {
+		for r := range s.members.Values() {
+			if r.made.Restart != RestartAlways {
+				after = after.without(tenant{r, s.rules})
+			}
+		}
+	}
+	return after
+}
+
+// capReached names the cap that allows the group no further executor, or returns "".
+func (q inquiry) capReached(g *group) string {
+	needed, queue := g.leastCores()*int64(max(1, g.minimum())), q.queue(g.queue)
+	switch {
+	case g.coresLeft() < g.leastCores():
+		return fmt.Sprintf("the group has %s of its total_cores %s", milliText(g.liveCores), milliText(g.spec.TotalMilliCores))
+	case max(0, queue.coresLeft())+g.lostCores < needed:
+		return fmt.Sprintf("queue %s has %s of its %s in use", g.queue, milliText(queue.usedCores), coresText(queue.MaxMilliCores))
+	default:
+		return ""
+	}
+}
+
+func (q inquiry) why(g *group) (reason string, underWay bool) {
+	if reached := q.capReached(g); reached != "" {
+		return reached, g.live > 0 && g.current.Restart != RestartAlways
+	}
+	if conflict := q.nearConflict(g); conflict != "" && g.only != nil {
+		return conflict + ", and relax_after is never", false
+	}
+	v, minimum := q.survey(g), g.minimum()
+	if v.room >= max(1, minimum) {
+		return q.whyNotInFreeRoom(g, v)
+	}
+	reason, underWay = v.refusals.String(), v.room+v.soon >= max(1, minimum)
+	if minimum > 1 {
+		reason = fmt.Sprintf("min_count is %d, and there is room for %d", minimum, v.room)
+		if len(v.refusals) > 0 {
+			reason += "; " + v.refusals.String()
+		}
+	}
+	if at := q.reachOf(g, q.Now).widensAt; !at.IsZero() && underWay {
+		reason += fmt.Sprintf("; near relaxes in %s", (at.Sub(q.Now) + time.Second - 1).Truncate(time.Second))
+	}
+	return reason, underWay
+}
+
+// whyNotInFreeRoom explains a group that would fit, were it not for the rest of its app.
+func (q inquiry) whyNotInFreeRoom(g *group, v survey) (reason string, underWay bool) {
+	a := q.subject
+	underWay = q.startsLater()
+	if !g.master && a.Spec.Master != nil && q.masterHost(a) == nil && q.survey(a.group(MasterGroup)).room == 0 {
+		return "the master has no place", underWay
+	}
+	p := newPass(*q.State, q.Conditions, new(labelCache))
+	p.starting = true
+	switch seated := p.seatMaster(a.Spec.Name); {
+	case !seated && a.colocated():
+		v.refusals.addMany(lacks("room for both the colocated master and an executor"), v.roomyHosts)
+		return v.refusals.String(), underWay
+	case !seated && !g.master:
+		return "the master has no place", underWay
+	}
+	for other := range a.executorGroups() {
+		if other.minimum() > 0 && other != g {
+			return fmt.Sprintf("it starts with the min_count %d of group %s, and they do not all fit", other.minimum(), other.name), underWay
+		}
+	}
+	if g.minimum() > 0 {
+		return fmt.Sprintf("min_count is %d, and so many do not fit beside the master", g.minimum()), underWay
+	}
+	if q.Hesitant {
+		return "a nearer node is unreachable", true
+	}
+	return fmt.Sprintf("queue %s has too few of its %s left", g.queue, coresText(q.queue(g.queue).MaxMilliCores)), underWay
+}
+
+// startsLater reports whether the app gets further once every timer has run out and no node is silent.
+func (q inquiry) startsLater() bool {
+	later := q.trial(q.subject.Spec.Name, Conditions{Now: q.Now.Add(2 * maxDuration)})
+	return slices.ContainsFunc(later.changes, func(c Change) bool { return c.Op == OpPlace && c.Cause != CauseDrain })
+}
+
+func (q inquiry) whyOutdated(g *group) (reason string, underWay bool) {
+	for _, r := range g.recordsIn(g.stale) {
+		if q.paused(q.host(r.Node)) {
+			return "node " + q.host(r.Node).Name + " is unreachable", true
+		}
+	}
+	v := q.survey(g)
+	if v.room == 0 {
+		return v.refusals.String(), v.soon > 0
+	}
+	if reached := q.capReached(g); reached != "" {
+		return reached, false
+	}
+	return "no node has room for both the colocated master and an executor", false
+}
+
+// census counts nodes by what is wrong with them.
+type census map[phrase]int
+
+// More kinds than this make a status line too long to read; explain lists them all.
+const maxReasonsShown = 5
+
+func (c *census) add(p phrase) { c.addMany(p, 1) }
+
+func (c *census) addMany(p phrase, nodes int) {
+	if *c == nil {
+		*c = census{}
+	}
+	(*c)[p] += nodes
+}
+
+// commonestFirst returns the phrases in a fixed order.
+func (c census) commonestFirst() []phrase {
+	return slices.SortedFunc(maps.Keys(c), func(a, b phrase) int { return cmp.Or(c[b]-c[a], cmp.Compare(a.of(1), b.of(1))) })
+}
+
+func (c census) String() string {
+	var parts []string
+	rest := 0
+	for i, p := range c.commonestFirst() {
+		switch n := c[p]; {
+		case i == 0:
+			parts = append(parts, counted(n, "node")+" "+p.of(n))
+		case i < maxReasonsShown:
+			parts = append(parts, fmt.Sprintf("%d %s", n, p.of(n)))
+		default:
+			rest += n
+		}
+	}
+	if rest > 0 {
+		parts = append(parts, fmt.Sprintf("%d more for other reasons", rest))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "the mesh has no nodes")
+}
+
+// DrainBlocker says why a draining node cannot be emptied, or returns "" if nothing stands in the way.
+func (s State) DrainBlocker(id NodeID, c Conditions) string {
+	h := s.host(id)
+	if h == nil || h.Drain == nil || h.Down {
+		return ""
+	}
+	for held := range h.shares.Values() {
+		if why := (inquiry{&s, c, s.app(held.app)}).whyStays(held); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+func (q inquiry) whyStays(held share) string {
+	g := q.subject.group(held.name)
+	_, first := held.members.At(0)
+	trial := q.trial(g.app, q.Conditions)
+	if trial.now(g).draining.Len() < g.draining.Len() {
+		return ""
+	}
+	for r := range held.members.Values() {
+		if r.runsOnce() {
+			return fmt.Sprintf("%s has restart: never, so the drain waits for it to finish", r.ID)
+		}
+	}
+	if g.master && q.subject.once > 0 {
+		return fmt.Sprintf("%s stays until its executors with restart: never have finished", first.ID)
+	}
+	if !g.master && g.arriving >= g.spec.MaxParallel {
+		for _, r := range g.recordsIn(g.failing) {
+			if r.moved && r.Phase == PhaseBroken && r.standing == onOpenNode {
+				return fmt.Sprintf("%s waits for %s, which was moved and does not stay up", first.ID, r.ID)
+			}
+		}
+		return ""
+	}
+	switch v := q.survey(g); {
+	case v.room == 0:
+		return fmt.Sprintf("no room for %s: %s", first.ID, v.refusals)
+	case g.master && q.subject.colocated() || q.lastCompanion(first):
+		return fmt.Sprintf("no other node has room for both %s and an executor", MasterID(g.app))
+	default:
+		return fmt.Sprintf("no room for %s: %s", first.ID, cmp.Or(q.capReached(g), "a nearer node is unreachable"))
+	}
+}
