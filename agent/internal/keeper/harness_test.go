@@ -285,3 +285,9 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+func asNobodyIfRoot(c *Config) {
+	if os.Geteuid() == 0 {
+		c.User = "nobody"
+	}
+}

@@ -19,13 +19,13 @@ const (
 	sweepInterval = 5 * time.Millisecond
 )
 
-// Sweep kills every process beneath a tree's directories, and removes them.
+// Sweep kills every process in the cgroups and their children, and removes them.
 func Sweep(dirs []string) error {
 	deadline := time.Now().Add(sweepTimeout)
 	for {
 		var err error
 		for _, dir := range dirs {
-			for _, group := range children(dir) {
+			for _, group := range append(children(dir), dir) {
 				kill(group)
 			}
 			err = errors.Join(err, remove(dir))

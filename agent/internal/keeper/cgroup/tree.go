@@ -28,9 +28,9 @@ type branch struct {
 	controllers []string
 }
 
-// Open makes the tree called name near the cgroup of this process. An error
-// says why limits cannot be enforced. It may come with a tree that still
-// tracks processes.
+// Open makes the tree called name near the cgroup of this process, and empties
+// it if it was there. An error says why limits cannot be enforced. It may
+// come with a tree that still tracks processes.
 func Open(name string) (*Tree, error) {
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	if err != nil {
@@ -40,7 +40,13 @@ func Open(name string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(locate(string(mounts), string(membership)), name)
+	tree, err := open(locate(string(mounts), string(membership)), name)
+	if tree != nil {
+		for _, dir := range tree.Dirs() {
+			_ = Sweep(children(dir)) // whatever resists is tried again with the whole tree
+		}
+	}
+	return tree, err
 }
 
 func open(own homes, name string) (*Tree, error) {

@@ -54,6 +54,8 @@ type State struct {
 	// Stamp is that of the newest set for which a record was dropped. An older set could run that copy again.
 	Stamp   wire.Stamp
 	Records map[wire.CopyID]Record
+	// Damaged means that the file was found without its beginning, so any copy may have run.
+	Damaged bool
 }
 
 type line struct {
@@ -69,6 +71,12 @@ func (s *State) apply(l line) {
 		if l.Site.Node != s.Site.Node {
 			s.Stamp = wire.Stamp{}
 			clear(s.Records)
+		}
+		if l.Site.Owner != s.Site.Owner {
+			for id, record := range s.Records {
+				record.Process = proc.Identity{} // still the original's
+				s.Records[id] = record
+			}
 		}
 		s.Site = *l.Site
 	}
@@ -106,6 +114,7 @@ func Open(path string) (*Journal, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	j.state.Damaged = err == nil // the file is only ever made whole, with its version
 	for raw := range bytes.Lines(text) {
 		var l line
 		err := json.Unmarshal(raw, &l)
@@ -114,6 +123,7 @@ func Open(path string) (*Journal, error) {
 		}
 		if err == nil { // a power cut can tear lines that were not yet synced
 			j.state.apply(l)
+			j.state.Damaged = j.state.Damaged && l.Version == 0
 		}
 	}
 	return j, nil

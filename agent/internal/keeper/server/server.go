@@ -27,6 +27,8 @@ const (
 	gcPercent = 50
 	// Accepting fails only for want of descriptors or memory, which may soon pass.
 	acceptRetryDelay = 100 * time.Millisecond
+	// An agent that has not connected to its new keeper by now has died.
+	firstVisitTimeout = 30 * time.Second
 	// How long a frozen agent can hold up the keeper's end.
 	farewellTimeout = time.Second
 )
@@ -109,8 +111,11 @@ func inherit(dir string) (net.Listener, *os.File, error) {
 
 // await returns when the keeper should end, with a reason if no other should take its place.
 func (s *server) await(signals <-chan os.Signal) (reason string) {
-	for {
+	abandoned := time.After(firstVisitTimeout)
+	for overdue := false; ; {
 		select {
+		case <-abandoned:
+			overdue = true
 		case reason := <-s.end:
 			return reason
 		case received := <-signals:
@@ -121,7 +126,7 @@ func (s *server) await(signals <-chan os.Signal) (reason string) {
 		case <-s.node.Quieter():
 		}
 		s.mu.Lock()
-		alone := s.visited && len(s.conns) == 0
+		alone := (s.visited || overdue) && len(s.conns) == 0
 		s.mu.Unlock()
 		if alone && s.node.Idle() {
 			return ""

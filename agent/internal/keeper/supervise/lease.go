@@ -20,6 +20,7 @@ func killTime(lease protocol.Lease) bootclock.Instant {
 func (n *Node) leaseHolds() bool { return bootclock.Now() < killTime(n.lease) }
 
 func (n *Node) renew(lease protocol.Lease) {
+	n.killUnleased() // setting the alarm would silence a ring that has not yet been heard
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if lease.Sent < n.lease.Sent {
@@ -37,9 +38,13 @@ func (n *Node) renew(lease protocol.Lease) {
 
 func (n *Node) enforceLease(alarm *bootclock.Alarm) {
 	for alarm.Wait() {
-		for _, process := range n.revoke() {
-			process.Kill()
-		}
+		n.killUnleased()
+	}
+}
+
+func (n *Node) killUnleased() {
+	for _, process := range n.revoke() {
+		process.Kill()
 	}
 }
 

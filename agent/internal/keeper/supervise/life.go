@@ -32,6 +32,9 @@ type outcome struct {
 
 // supervise is the life of one copy.
 func (n *Node) supervise(r *replica) {
+	if r.record.Final != "" {
+		_ = n.journal.Put(r.record) // newReplica may have been the one to find it lost
+	}
 	for {
 		for u := n.admit(r); u != nil; u = n.admit(r) {
 			n.conclude(r, u, n.attempt(r, u))

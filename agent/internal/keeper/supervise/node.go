@@ -69,7 +69,7 @@ func Open(dir string) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		Logs: logs.Open(filepath.Join(dir, "logs"), logLimits), journal: j,
+		Logs: logs.Open(filepath.Join(dir, "logs"), logLimits(dir)), journal: j,
 		warnings: make(chan string, maxWarnings), quiet: make(chan struct{}, 1), started: make(chan struct{}, 1),
 		starting: make(chan struct{}, ParallelStarts()+1), cleaning: make(chan struct{}, 1),
 		copies: map[wire.CopyID]*replica{}, room: newRoom(),
@@ -173,7 +173,7 @@ func (n *Node) assign(set wire.Assignments) (dropped []wire.CopyID) {
 			wanted[id] = true
 			r := n.copies[id]
 			if r == nil {
-				r = newReplica(id, &template, n.past.Records[id])
+				r = newReplica(id, &template, n.past)
 				n.copies[id] = r
 				n.supervisors.Go(func() { n.supervise(r) })
 			}
@@ -196,7 +196,7 @@ func (n *Node) assign(set wire.Assignments) (dropped []wire.CopyID) {
 			dropped = append(dropped, id)
 		}
 	}
-	n.past.Records = nil
+	n.past = journal.State{Stamp: n.past.Stamp}
 	return dropped
 }
 

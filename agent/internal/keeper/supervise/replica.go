@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"strconv"
@@ -60,20 +61,23 @@ type replica struct {
 }
 
 // newReplica picks up from the record of an earlier keeper, if there was one.
-func newReplica(id wire.CopyID, template *placement.Template, record journal.Record) *replica {
+func newReplica(id wire.CopyID, template *placement.Template, past journal.State) *replica {
+	record := past.Records[id]
 	record.CopyID = id
-	r := &replica{id: id, wake: make(chan struct{}, 1), record: record}
-	r.report = wire.CopyReport{CopyID: id, State: wire.StatePlaced, Restarts: max(0, record.Starts-1)}
-	switch {
-	case record.Final != "":
-		r.report.State, r.report.LastExit = record.Final, record.Exit
-	case record.Starts > 0:
-		r.report.LastExit = &placement.Exit{Code: -1, Reason: placement.ExitLost, Message: "ended with its node's keeper or host"}
-		if template.Restart == placement.RestartNever {
-			r.report.State = wire.StateFailed
+	once := template.Restart == placement.RestartNever
+	exit := record.Exit
+	if record.Final == "" && (record.Starts > 0 || once && past.Damaged) {
+		exit = &placement.Exit{Code: -1, Reason: placement.ExitLost, Message: "ended with its node's keeper or host"}
+		if record.Starts == 0 {
+			exit.Message = "may have run already: the keeper's journal was damaged"
+		}
+		if once {
+			record.Final, record.Exit = wire.StateFailed, exit
 		}
 	}
-	return r
+	return &replica{id: id, wake: make(chan struct{}, 1), record: record, report: wire.CopyReport{
+		CopyID: id, State: cmp.Or(record.Final, wire.StatePlaced), Restarts: max(0, record.Starts-1), LastExit: exit,
+	}}
 }
 
 // name is the copy's name among files.
@@ -114,7 +118,7 @@ func (n *Node) want(r *replica, o order) {
 	r.order, r.assigned = o, true
 	if moved {
 		r.notBefore, r.streak = time.Time{}, 0 // the old address may be why it kept failing
-		if r.run != nil && (!o.once() || r.run.process == nil) {
+		if r.run != nil && !o.once() {
 			r.run.cancel(errMasterMoved)
 		}
 	}

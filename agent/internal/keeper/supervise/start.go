@@ -52,7 +52,7 @@ type run struct {
 // attempt starts the process, and returns when its whole tree is gone.
 func (n *Node) attempt(r *replica, u *run) outcome {
 	err := n.layOut(r, u)
-	if u.ctx.Err() != nil {
+	if !n.confirm(r, u) {
 		return outcome{}
 	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
@@ -78,6 +78,14 @@ func (n *Node) attempt(r *replica, u *run) outcome {
 	default:
 		return outcome{exit: &placement.Exit{Code: -1, Reason: placement.ExitStartFailed, Message: err.Error()}}
 	}
+}
+
+// confirm looks at the order again, since laying out files may have taken long.
+func (n *Node) confirm(r *replica, u *run) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	u.order.master = r.order.master
+	return u.ctx.Err() == nil && !r.order.Hold
 }
 
 // unrecordStart takes back a start that did not happen. Should the record stand, it errs towards not running.

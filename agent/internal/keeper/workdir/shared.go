@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const sharedPrefix = "covey-work-"
@@ -20,22 +22,45 @@ type Shared struct {
 }
 
 // NewShared makes a directory with a name that nobody could have prepared, which others can enter but not list or change.
-func NewShared() (*Shared, error) {
-	path, err := os.MkdirTemp("/var/tmp", sharedPrefix) // on disk, where /tmp is often in memory
-	if err != nil {
-		if path, err = os.MkdirTemp("/tmp", sharedPrefix); err != nil {
-			return nil, fmt.Errorf("make a place for executors' directories: %w", err)
+func NewShared() (shared *Shared, err error) {
+	// /tmp comes last because it is often in memory.
+	for _, parent := range []string{"/var/tmp", "/var/lib", "/tmp"} {
+		var failure error
+		if shared, failure = newSharedIn(parent); failure == nil {
+			return shared, nil
 		}
+		err = errors.Join(err, failure)
+	}
+	return nil, fmt.Errorf("make a place for executors' directories: %w", err)
+}
+
+func newSharedIn(parent string) (*Shared, error) {
+	path, err := os.MkdirTemp(parent, sharedPrefix)
+	if err != nil {
+		return nil, err
 	}
 	lock, err := os.Open(path)
 	if err == nil {
-		err = errors.Join(lock.Chmod(0o711), syscall.Flock(int(lock.Fd()), syscall.LOCK_SH))
+		err = errors.Join(allowsPrograms(path), lock.Chmod(0o711), syscall.Flock(int(lock.Fd()), syscall.LOCK_SH))
 	}
 	if err != nil {
 		_ = lock.Close()
 		return nil, errors.Join(err, os.Remove(path))
 	}
 	return &Shared{Path: path, lock: lock}, nil
+}
+
+// allowsPrograms fails on a filesystem mounted noexec, where shipped programs could not run.
+func allowsPrograms(dir string) error {
+	probe := filepath.Join(dir, "probe")
+	if err := os.WriteFile(probe, nil, 0o700); err != nil {
+		return err
+	}
+	defer os.Remove(probe)
+	if err := unix.Access(probe, unix.X_OK); err != nil {
+		return fmt.Errorf("run programs in %s: %w", filepath.Dir(dir), err)
+	}
+	return nil
 }
 
 // Intact reports whether Path is still the directory that NewShared made.

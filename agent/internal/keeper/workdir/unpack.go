@@ -55,7 +55,7 @@ func (l *layout) add(blob string, file placement.File) error {
 		return err
 	}
 	if info.Size() != file.Bytes {
-		return fmt.Errorf("%s has %d bytes instead of %d; delete it to have it fetched again", blob, info.Size(), file.Bytes)
+		return fmt.Errorf("this node's copy, %s, is damaged: it has %d bytes instead of %d", blob, info.Size(), file.Bytes)
 	}
 	if !file.Unpack {
 		e := entry{name: file.Name, content: source}
