@@ -236,6 +236,8 @@ func TestLeaseBoundsALifeWithoutTheAgent(t *testing.T) {
 	if !alive(free) {
 		t.Error("a copy without a lease was killed")
 	}
+	n.Renew(Now(), 0)
+	n.await("a", waitsFor("lease"))
 }
 
 func TestLeaseCutsAStopShort(t *testing.T) {

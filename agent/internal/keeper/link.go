@@ -12,8 +12,12 @@ import (
 	"covey/agent/internal/keeper/protocol"
 )
 
-// A keeper that cannot be replaced, or whose replacement dies at once, is tried again this much later.
-const relaunchDelay = time.Second
+const (
+	// A keeper that cannot be replaced, or whose replacement dies at once, is tried again this much later.
+	relaunchDelay = time.Second
+	// How long a keeper that failed to start has to say why and exit.
+	lastWordsTimeout = 10 * time.Second
+)
 
 // errEnded means that the keeper has ended on purpose, and must not be replaced.
 var errEnded = errors.New("the keeper has stopped every executor")
@@ -128,8 +132,10 @@ func (c *Client) connect(ctx context.Context) error {
 			link.hangUp()
 		}
 		if launched && ctx.Err() == nil {
-			_ = c.child.Process.Kill()
+			process := c.child.Process
+			impatience := time.AfterFunc(lastWordsTimeout, func() { _ = process.Kill() })
 			c.reap()
+			impatience.Stop()
 			return fmt.Errorf("the keeper did not start: %s", cmp.Or(lastWords(c.dir), err.Error()))
 		}
 		if err := pause(ctx, lockRetryDelay); err != nil {

@@ -2,7 +2,6 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,12 +15,6 @@ import (
 )
 
 const (
-	// What a check gets where it leaves a field at zero.
-	defaultEvery    = 5 * time.Second
-	defaultTimeout  = 3 * time.Second
-	defaultGrace    = time.Minute
-	defaultFailures = 3
-
 	// Executors and rollouts wait for a first pass, so until then checks come
 	// sooner: after a tenth of the process's age, within these bounds.
 	minEagerInterval = 20 * time.Millisecond
@@ -39,9 +32,10 @@ type Target struct {
 }
 
 // Watch checks the target until it is unhealthy, and returns why, or until
-// ctx ends, and returns nil. It tells observe of every other result.
+// ctx ends, and returns nil. It tells observe of every other result. The
+// check has its defaults filled in, as every one in the plan has.
 func Watch(ctx context.Context, check placement.Health, target Target, observe func(healthy bool, problem error)) error {
-	every, grace := cmp.Or(check.Every, defaultEvery), cmp.Or(check.Grace, defaultGrace)
+	every, grace := check.Every, check.Grace
 	began, passed, failures := time.Now(), false, 0
 	for {
 		problem := probe(ctx, check, target)
@@ -53,7 +47,7 @@ func Watch(ctx context.Context, check placement.Health, target Target, observe f
 		case problem == nil:
 			passed, failures = true, 0
 		case passed:
-			if failures++; failures >= cmp.Or(check.Failures, defaultFailures) {
+			if failures++; failures >= check.Failures {
 				return fmt.Errorf("failed its health check %d times in a row: %w", failures, problem)
 			}
 		case age >= grace:
@@ -71,8 +65,7 @@ func Watch(ctx context.Context, check placement.Health, target Target, observe f
 }
 
 func probe(ctx context.Context, check placement.Health, target Target) (err error) {
-	timeout := cmp.Or(check.Timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, check.Timeout)
 	defer cancel()
 	switch {
 	case check.HTTP != nil:
@@ -86,7 +79,7 @@ func probe(ctx context.Context, check placement.Health, target Target) (err erro
 		err = target.Run(ctx, check.Command)
 	}
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("no answer within %s", timeout)
+		return fmt.Errorf("no answer within %s", check.Timeout)
 	}
 	return err
 }

@@ -16,8 +16,6 @@ const (
 	lastDelay  = 30 * time.Second
 	// A process that was ready and lasted this long starts the delays afresh.
 	goodRun = 10 * time.Second
-	// The starts that restart: on-failure gets where the template does not say.
-	defaultMaxTries = 3
 )
 
 // outcome is how an admitted run ended.
@@ -140,7 +138,7 @@ func (r *replica) judge(template *placement.Template, exit *placement.Exit) wire
 	case exit.Reason == placement.ExitLost:
 		return ""
 	}
-	if r.record.Failures++; r.record.Failures >= cmp.Or(template.MaxTries, defaultMaxTries) {
+	if r.record.Failures++; r.record.Failures >= template.MaxTries {
 		return wire.StateFailed
 	}
 	return ""

@@ -12,12 +12,8 @@ import (
 	"covey/transport/wire"
 )
 
-const (
-	// Without a check, a process is ready once it has outlasted the usual faults of a bad start.
-	readyAfter = time.Second
-	// Between SIGTERM and SIGKILL, where the template does not say.
-	defaultStopTimeout = 10 * time.Second
-)
+// Without a check, a process is ready once it has outlasted the usual faults of a bad start.
+const readyAfter = time.Second
 
 var errExited = errors.New("the executor has ended")
 
@@ -49,9 +45,6 @@ func (n *Node) watch(r *replica, u *run, process *proc.Process) outcome {
 	}
 	n.publish(r)
 	n.mu.Unlock()
-	if grace <= 0 {
-		grace = defaultStopTimeout
-	}
 
 	u.guests.Wait()
 	process.End(grace)

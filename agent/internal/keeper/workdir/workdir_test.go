@@ -1,0 +1,134 @@
+package workdir
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"covey/placement"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tarOf makes an archive in which each regular file holds "text".
+func tarOf(t *testing.T, headers ...tar.Header) []byte {
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, header := range headers {
+		if header.Typeflag == 0 {
+			header.Size = 4
+		}
+		must(t, w.WriteHeader(&header))
+		_, err := io.WriteString(w, "text"[:header.Size])
+		must(t, err)
+	}
+	must(t, w.Close())
+	return archive.Bytes()
+}
+
+func ship(t *testing.T, archive []byte) (blobDir string, file placement.File) {
+	blobDir = t.TempDir()
+	must(t, os.WriteFile(filepath.Join(blobDir, "d"), archive, 0o600))
+	return blobDir, placement.File{Name: "code", Digest: "d", Bytes: int64(len(archive)), Unpack: true}
+}
+
+func unpack(t *testing.T, dir string, archive []byte) error {
+	blobDir, file := ship(t, archive)
+	return Create(t.Context(), dir, blobDir, []placement.File{file}, nil)
+}
+
+func TestEachKindOfArchive(t *testing.T) {
+	plain := tarOf(t,
+		tar.Header{Name: "./", Typeflag: tar.TypeDir},
+		tar.Header{Name: "./lib/real", Mode: 0o4755},
+		tar.Header{Name: "lib/hard", Typeflag: tar.TypeLink, Linkname: "./lib/real"},
+		tar.Header{Name: "bin/run", Typeflag: tar.TypeSymlink, Linkname: "../lib/hard"},
+		tar.Header{Name: "pipe", Typeflag: tar.TypeFifo})
+	var gzipped, zipped bytes.Buffer
+	gz := gzip.NewWriter(&gzipped)
+	_, err := gz.Write(plain)
+	must(t, errors.Join(err, gz.Close()))
+	z, header := zip.NewWriter(&zipped), &zip.FileHeader{Name: "bin/run"}
+	header.SetMode(0o755)
+	entry, err := z.CreateHeader(header)
+	must(t, err)
+	_, err = io.WriteString(entry, "text")
+	must(t, errors.Join(err, z.Close()))
+
+	for kind, archive := range map[string][]byte{"tar": plain, "tar.gz": gzipped.Bytes(), "zip": zipped.Bytes()} {
+		dir := filepath.Join(t.TempDir(), "home")
+		must(t, unpack(t, dir, archive))
+		text, err := os.ReadFile(filepath.Join(dir, "bin/run"))
+		must(t, err)
+		info, err := os.Stat(filepath.Join(dir, "bin/run"))
+		must(t, err)
+		if _, err := os.Lstat(filepath.Join(dir, "pipe")); string(text) != "text" || info.Mode()&(os.ModeSetuid|0o100) != 0o100 || err == nil {
+			t.Errorf("%s: %q with mode %v; a pipe: %v", kind, text, info.Mode(), err == nil)
+		}
+	}
+}
+
+func TestBadArchiveIsRefusedAndLeavesNothing(t *testing.T) {
+	parent := t.TempDir()
+	neighbour := filepath.Join(parent, "neighbour")
+	must(t, os.WriteFile(neighbour, []byte("mine"), 0o600))
+	for name, archive := range map[string][]byte{
+		"a name above":       tarOf(t, tar.Header{Name: "../neighbour"}),
+		"an absolute name":   tarOf(t, tar.Header{Name: neighbour}),
+		"through a link":     tarOf(t, tar.Header{Name: "up", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "up/neighbour"}),
+		"a hard link to out": tarOf(t, tar.Header{Name: "in", Typeflag: tar.TypeLink, Linkname: "../neighbour"}),
+		"cut short":          tarOf(t, tar.Header{Name: "a"})[:514],
+		"no archive":         []byte(strings.Repeat("words ", 200)),
+	} {
+		if err := unpack(t, filepath.Join(parent, "home"), archive); err == nil || !strings.Contains(err.Error(), "lay out code") {
+			t.Errorf("%s: %v", name, err)
+		}
+		entries, _ := os.ReadDir(parent)
+		if text, _ := os.ReadFile(neighbour); len(entries) != 1 || string(text) != "mine" {
+			t.Fatalf("%s: left %v, and the neighbour holds %q", name, entries, text)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	blobDir, file := ship(t, tarOf(t, tar.Header{Name: "a"}, tar.Header{Name: "b"}))
+	for _, c := range []struct {
+		bytes   int64
+		entries int
+		want    string
+	}{{8, 2, ""}, {7, 2, "GiB"}, {8, 1, "entries"}} {
+		root, err := os.OpenRoot(t.TempDir())
+		must(t, err)
+		l := layout{ctx: t.Context(), root: root, bytesLeft: c.bytes, entriesLeft: c.entries}
+		if err := l.add(blobPath(blobDir, file), file); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: %v", c, err)
+		}
+		must(t, root.Close())
+	}
+}
+
+func TestRemoveTakesReadOnlyDirectoriesAndFollowsNoLink(t *testing.T) {
+	dir, other := filepath.Join(t.TempDir(), "home"), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(other, "kept"), nil, 0o600))
+	must(t, os.MkdirAll(filepath.Join(dir, "cache"), 0o700))
+	must(t, os.Symlink(other, filepath.Join(dir, "cache/link")))
+	must(t, os.Chmod(filepath.Join(dir, "cache"), 0o500))
+	must(t, Remove(dir))
+	if _, err := os.Stat(dir); err == nil {
+		t.Error("the directory is still there")
+	}
+	_, err := os.Stat(filepath.Join(other, "kept"))
+	must(t, err)
+}
