@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -162,7 +163,9 @@ func readScale(v value) (*scenario.Scale, error) {
 			if strings.HasPrefix(text, "+") {
 				return fmt.Errorf("%s looks like a difference; write the count itself", quote(text))
 			}
-			s.Count, err = ParseCount(text)
+			if s.Count, err = ParseCount(text); s.Count == placement.All {
+				return errors.New("scale takes a number; for all that fit, apply the app with count: all")
+			}
 			return err
 		})},
 	})
