@@ -1,0 +1,34 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+
+	"covey/placement"
+)
+
+var (
+	// ErrConflict means that the app or the plan is not at the version that a request named.
+	ErrConflict = errors.New("version conflict")
+	// ErrStalePlan means that changes were planned against another state than they met.
+	ErrStalePlan = errors.New("stale plan")
+	// ErrNewerFormat means that a log entry or a snapshot was written by a later release.
+	ErrNewerFormat = errors.New("written by a newer covey")
+)
+
+// refusal has a text for people, and a kind for errors.Is.
+type refusal struct {
+	kind error
+	text string
+}
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.kind }
+
+func refuse(kind error, format string, args ...any) error {
+	return refusal{kind: kind, text: fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) error {
+	return refuse(placement.ErrInvalid, format, args...)
+}

@@ -1,0 +1,114 @@
+package fsm
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"covey/placement"
+)
+
+const (
+	// Enough to look back over a bad night without growing the snapshot.
+	maxEventsKept = 2_000
+	// An event names this many executors or nodes, and counts the rest.
+	maxNamesInEvent = 4
+)
+
+// SystemActor is the actor of changes that nobody asked for.
+const SystemActor = "covey"
+
+// Event tells what changed, when, and who asked.
+type Event struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	Kind     string    `json:"kind"`
+	Actor    string    `json:"actor"`
+	App      string    `json:"app,omitempty"`
+	Node     string    `json:"node,omitempty"`
+	Message  string    `json:"message"`
+}
+
+// Events yields the kept events that follow a sequence number, oldest first.
+func (s State) Events(after uint64) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for sequence, event := range s.events.From(after) {
+			if sequence > after && !yield(*event) {
+				return
+			}
+		}
+	}
+}
+
+// record adds an event of the Txn's kind and actor, unless it has its own.
+func (e *edit) record(event Event, format string, args ...any) {
+	event.Sequence = 1
+	if kept := e.events.Len(); kept > 0 {
+		last, _ := e.events.At(kept - 1)
+		event.Sequence = last + 1
+	}
+	event.Time, event.Message = e.txn.Time, fmt.Sprintf(format, args...)
+	if event.Kind == "" {
+		event.Kind = e.txn.Kind
+	}
+	if event.Actor == "" {
+		event.Actor = e.txn.Actor
+	}
+	e.events = e.events.Set(event.Sequence, &event)
+	if e.events.Len() > maxEventsKept {
+		oldest, _ := e.events.At(0)
+		e.events = e.events.Delete(oldest)
+	}
+	e.Changed = true
+}
+
+// recordChanges adds one event for each app and cause. Changes that merely
+// meet a count are told by the request's own event.
+func (e *edit) recordChanges(before placement.State, changes []placement.Change) {
+	type topic struct {
+		app   string
+		cause placement.Cause
+	}
+	var topics []topic
+	told := map[topic][]string{}
+	for _, change := range changes {
+		if change.Cause == "" || change.Cause == placement.CauseScaleIn {
+			continue
+		}
+		t := topic{change.ID.App, change.Cause}
+		if told[t] == nil {
+			topics = append(topics, t)
+		}
+		told[t] = append(told[t], describeChange(before, change))
+	}
+	for _, t := range topics {
+		e.record(Event{Kind: string(t.cause), App: t.app, Actor: SystemActor}, "%s", someOf(told[t]))
+	}
+}
+
+func describeChange(before placement.State, change placement.Change) string {
+	old, existed := before.Executor(change.ID)
+	to, _ := before.Node(change.Node)
+	switch {
+	case !existed:
+		return fmt.Sprintf("%s placed on %s", change.ID, to.Name)
+	case change.Op == placement.OpFail:
+		return fmt.Sprintf("%s failed on %s", change.ID, before.NodeName(old))
+	case change.Op == placement.OpRemove:
+		return fmt.Sprintf("%s stopped on %s", change.ID, before.NodeName(old))
+	case old.Node == change.Node:
+		return fmt.Sprintf("%s replaced on %s", change.ID, to.Name)
+	default:
+		return fmt.Sprintf("%s moved from %s to %s", change.ID, before.NodeName(old), to.Name)
+	}
+}
+
+// someOf lists the first few items, and counts the rest.
+func someOf(items []string) string {
+	if len(items) > maxNamesInEvent {
+		items = append(slices.Clone(items[:maxNamesInEvent]), fmt.Sprintf("and %d more", len(items)-maxNamesInEvent))
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,101 @@
+package fsm
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"covey/placement"
+)
+
+func init() { register[Rollback]() }
+
+// Enough to undo a bad week, while each spec may be a mebibyte.
+const maxRevisionsKept = 10
+
+// Revision is an app's spec as one request left it. Scaling makes none.
+type Revision struct {
+	Version uint64            `json:"version"`
+	Time    time.Time         `json:"time"`
+	Actor   string            `json:"actor"`
+	Summary string            `json:"summary"`
+	Spec    placement.AppSpec `json:"spec"`
+}
+
+// History returns an app's latest revisions, oldest first. The caller must not change them.
+func (s State) History(app string) []Revision {
+	revisions, _ := s.history.Get(app)
+	return revisions
+}
+
+// revise adds the app's current spec to its history.
+func (e *edit) revise(name, summary string) {
+	app, _ := e.Plan.App(name)
+	kept := e.History(name)
+	kept = kept[max(0, len(kept)-maxRevisionsKept+1):]
+	revision := Revision{Version: app.Version, Time: e.txn.Time, Actor: e.txn.Actor, Summary: summary, Spec: app.Spec}
+	e.history = e.history.Set(name, append(slices.Clone(kept), revision))
+	e.record(Event{App: name}, "%s %s (version %d)", name, summary, app.Version)
+}
+
+// Rollback returns an app to an earlier spec. Groups that exist in both keep their present counts.
+type Rollback struct {
+	App string `json:"app"`
+	// Version is zero for the latest spec that differs from the current one.
+	Version uint64 `json:"version,omitzero"`
+}
+
+// Kind names the command in the log.
+func (Rollback) Kind() string { return "rollback" }
+
+func (c Rollback) apply(e *edit) error {
+	app, err := e.findApp(c.App)
+	if err != nil {
+		return err
+	}
+	target, err := c.target(app, e.History(c.App))
+	if err != nil {
+		return err
+	}
+	spec := withCountsOf(app.Spec, target.Spec)
+	if reflect.DeepEqual(spec, app.Spec) {
+		e.note("%s already has the spec of version %d", c.App, target.Version)
+		return nil
+	}
+	if e.Plan, err = e.Plan.ReplaceApp(spec, e.txn.Time); err != nil {
+		return err
+	}
+	summary := fmt.Sprintf("rolled back to version %d", target.Version)
+	e.note("%s %s", c.App, summary)
+	e.revise(c.App, summary)
+	return nil
+}
+
+func (c Rollback) target(app placement.App, history []Revision) (Revision, error) {
+	for _, revision := range slices.Backward(history) {
+		if c.Version == 0 && !reflect.DeepEqual(withCountsOf(app.Spec, revision.Spec), app.Spec) {
+			return revision, nil
+		}
+		// A version that a scale made has the spec of the revision before it.
+		if c.Version != 0 && revision.Version <= c.Version && c.Version <= app.Version {
+			return revision, nil
+		}
+	}
+	if c.Version == 0 {
+		return Revision{}, invalid("app %s has no earlier spec to return to", c.App)
+	}
+	return Revision{}, refuse(placement.ErrNotFound, "app %s has no version %d; `covey history %s` shows those kept", c.App, c.Version, c.App)
+}
+
+func withCountsOf(current, spec placement.AppSpec) placement.AppSpec {
+	spec.Groups = maps.Clone(spec.Groups)
+	for name, group := range spec.Groups {
+		if now, ok := current.Groups[name]; ok {
+			group.Count, group.TotalMilliCores = now.Count, now.TotalMilliCores
+			spec.Groups[name] = group
+		}
+	}
+	return spec
+}

@@ -1,0 +1,223 @@
+package fsm
+
+import (
+	"bytes"
+	"maps"
+	"reflect"
+	"time"
+
+	"covey/placement"
+)
+
+func init() {
+	register[Admit]()
+	register[Register]()
+	register[MarkDown]()
+	register[Rest]()
+	register[Forget]()
+}
+
+// Member is a node on the roll. It enters the plan when its stream first reaches a leader.
+type Member struct {
+	Enrolment
+	Joined time.Time `json:"joined"`
+	// LabelEdits hold over the labels that the node gives itself. A nil value removes one.
+	LabelEdits map[string]*string `json:"label_edits,omitempty"`
+	// Resting means that the agent announced its stop, and has longer than usual to return.
+	Resting bool `json:"resting,omitzero"`
+	// Leaving means that the node is removed once it runs nothing and has no vote.
+	Leaving   bool      `json:"leaving,omitzero"`
+	DownSince time.Time `json:"down_since,omitzero"`
+}
+
+// Enrolment is what a node proves and says of itself.
+type Enrolment struct {
+	// Node holds the id, name, labels and capacity.
+	Node      placement.Node `json:"node"`
+	Role      string         `json:"role"`
+	PublicKey []byte         `json:"public_key"`
+	Address   string         `json:"address"`
+	// Digest is that of the gossiped record which the rest was taken from.
+	Digest    string `json:"digest"`
+	NeverVote bool   `json:"never_vote,omitzero"`
+	Version   string `json:"version,omitempty"`
+	// Kinds are the commands that the node's build knows, if it may ever vote.
+	Kinds []string `json:"kinds,omitempty"`
+}
+
+// Admit puts a node that has shown a token on the roll.
+type Admit struct {
+	Enrolment
+}
+
+// Kind names the command in the log.
+func (Admit) Kind() string { return "admit" }
+
+func (c Admit) apply(e *edit) error {
+	if old, known := e.Member(c.Node.ID); known {
+		// The answer to an earlier try was lost.
+		if !bytes.Equal(old.PublicKey, c.PublicKey) || old.Role != c.Role {
+			return invalid("node id %s is taken by %s", c.Node.ID, old.Node.Name)
+		}
+		return nil
+	}
+	_, err := e.enrol(c.Enrolment)
+	return err
+}
+
+// Register says that a node's stream has reached the leader. A node that was
+// forgotten, not removed, comes back on the roll this way.
+type Register struct {
+	Enrolment
+}
+
+// Kind names the command in the log.
+func (Register) Kind() string { return "register" }
+
+func (c Register) apply(e *edit) error {
+	old, _ := e.Member(c.Node.ID)
+	placed, inPlan := e.Plan.Node(c.Node.ID)
+	if inPlan && !placed.Down && !old.Resting && reflect.DeepEqual(old.Enrolment, c.Enrolment) {
+		return nil
+	}
+	member, err := e.enrol(c.Enrolment)
+	if err != nil {
+		return err
+	}
+	member.Resting, member.DownSince = false, time.Time{}
+	event := Event{Node: c.Node.Name, Actor: SystemActor}
+	switch {
+	case !inPlan:
+		event.Kind = "node-joined"
+		e.record(event, "%s joined at %s", c.Node.Name, c.Address)
+	case placed.Down:
+		event.Kind = "node-returned"
+		e.record(event, "%s returned at %s", c.Node.Name, c.Address)
+	case old.Digest != c.Digest || old.Address != c.Address:
+		event.Kind = "node-changed"
+		e.record(event, "%s restarted with new settings at %s", c.Node.Name, c.Address)
+	}
+	return e.putMember(member)
+}
+
+// enrol writes a node's own words to the roll, and keeps what the mesh knows of it.
+func (e *edit) enrol(enrolment Enrolment) (Member, error) {
+	id, name := enrolment.Node.ID, enrolment.Node.Name
+	if e.Removed(id) {
+		return Member{}, invalid("node %s was removed from the mesh", name)
+	}
+	if err := enrolment.Node.Validate(); err != nil {
+		return Member{}, invalid("%v", err)
+	}
+	if holder, taken := e.names.Get(name); taken && holder != id {
+		if _, inPlan := e.Plan.Node(holder); inPlan {
+			other, _ := e.Member(holder)
+			return Member{}, invalid("the name %s is taken by the node at %s; choose another with --name or, "+
+				"if that node is gone for good, run `covey node remove %s` first", name, other.Address, name)
+		}
+		e.members = e.members.Delete(holder) // it was admitted, and never came
+	}
+	member, known := e.Member(id)
+	if known {
+		e.names = e.names.Delete(member.Node.Name)
+	} else {
+		member.Joined = e.txn.Time
+	}
+	member.Enrolment = enrolment
+	e.members, e.names = e.members.Set(id, &member), e.names.Set(name, id)
+	e.Changed = true
+	return member, nil
+}
+
+// putMember stores a member, and makes its node in the plan follow.
+func (e *edit) putMember(member Member) (err error) {
+	old, _ := e.Plan.Node(member.Node.ID)
+	node := member.Node
+	node.Down, node.Drain = !member.DownSince.IsZero(), old.Drain
+	if len(member.LabelEdits) > 0 {
+		node.Labels = map[string]string{}
+		maps.Copy(node.Labels, member.Node.Labels)
+		for key, value := range member.LabelEdits {
+			if value == nil {
+				delete(node.Labels, key)
+			} else {
+				node.Labels[key] = *value
+			}
+		}
+	}
+	e.members = e.members.Set(node.ID, &member)
+	e.Changed = true
+	e.Plan, err = e.Plan.PutNode(node)
+	return err
+}
+
+// MarkDown says that nodes have been silent for too long.
+type MarkDown struct {
+	Nodes []placement.NodeID `json:"nodes"`
+}
+
+// Kind names the command in the log.
+func (MarkDown) Kind() string { return "node-down" }
+
+func (c MarkDown) apply(e *edit) error {
+	for _, id := range c.Nodes {
+		member, _ := e.Member(id)
+		if node, ok := e.Plan.Node(id); !ok || node.Down {
+			continue
+		}
+		member.DownSince, member.Resting = e.txn.Time, false
+		if err := e.putMember(member); err != nil {
+			return err
+		}
+		e.record(Event{Node: member.Node.Name}, "%s is down", member.Node.Name)
+	}
+	return nil
+}
+
+// Rest says that an agent is stopping on purpose.
+type Rest struct {
+	Node placement.NodeID `json:"node"`
+}
+
+// Kind names the command in the log.
+func (Rest) Kind() string { return "node-resting" }
+
+func (c Rest) apply(e *edit) error {
+	if member, ok := e.Member(c.Node); ok && !member.Resting {
+		member.Resting = true
+		e.members = e.members.Set(c.Node, &member)
+		e.record(Event{Node: member.Node.Name}, "the agent of %s stopped", member.Node.Name)
+	}
+	return nil
+}
+
+// Forget takes nodes off the roll. Those that were leaving may never return.
+type Forget struct {
+	Nodes []placement.NodeID `json:"nodes"`
+}
+
+// Kind names the command in the log.
+func (Forget) Kind() string { return "node-forgotten" }
+
+func (c Forget) apply(e *edit) (err error) {
+	for _, id := range c.Nodes {
+		member, ok := e.Member(id)
+		if !ok {
+			continue
+		}
+		if _, inPlan := e.Plan.Node(id); inPlan {
+			if e.Plan, err = e.Plan.RemoveNode(id); err != nil {
+				return err
+			}
+		}
+		name := member.Node.Name
+		e.members, e.names = e.members.Delete(id), e.names.Delete(name)
+		if member.Leaving {
+			e.removed = e.removed.Set(id, struct{}{})
+			e.record(Event{Kind: "node-removed", Node: name}, "%s has left the mesh", name)
+		} else {
+			e.record(Event{Node: name}, "%s was forgotten after a long silence", name)
+		}
+	}
+	return nil
+}
