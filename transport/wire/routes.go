@@ -1,5 +1,7 @@
 package wire
 
+import "covey/placement"
+
 // The routes of the public API. Fields tagged path or query travel in the URL,
 // and the rest of a request as its JSON body.
 var (
@@ -14,6 +16,7 @@ var (
 	ScaleApp     = Route[ScaleRequest, ChangeResult]{Method: "POST", Path: "/v1/apps/{app}/scale", Summary: "Change an app's counts"}
 	RestartApp   = Route[AppChange, ChangeResult]{Method: "POST", Path: "/v1/apps/{app}/restart", Summary: "Replace an app's processes, a few at a time"}
 	RollbackApp  = Route[RollbackRequest, ChangeResult]{Method: "POST", Path: "/v1/apps/{app}/rollback", Summary: "Return to an earlier spec"}
+	ExplainApp   = Route[AppQuery, placement.Explanation]{Method: "GET", Path: "/v1/apps/{app}/explain", Summary: "Why executors are where they are, or wait"}
 	GetHistory   = Route[AppQuery, History]{Method: "GET", Path: "/v1/apps/{app}/history", Summary: "An app's latest specs"}
 	GetEndpoints = Route[AppQuery, Endpoints]{Method: "GET", Path: "/v1/apps/{app}/endpoints", Summary: "An app's hosts and ports"}
 	Rebalance    = Route[RebalanceRequest, ChangeResult]{Method: "POST", Path: "/v1/rebalance", Summary: "Restore apps' strategies"}
