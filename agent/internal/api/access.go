@@ -1,0 +1,177 @@
+package api
+
+import (
+	"context"
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"covey/agent/internal/notify"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+// access is who may call a route.
+type access int
+
+const (
+	anyone access = iota
+	viewers
+	operators
+	// joiners hold a member or a worker token.
+	joiners
+	// nodes call as themselves, by certificate.
+	nodes
+	// servers are the nodes that hold the log, calling as themselves.
+	servers
+)
+
+// proof is what a request shows of its sender, before the state is asked.
+type proof struct {
+	token *transport.Token
+	// node is the certificate's holder, if one was shown.
+	node transport.Identity
+	// actor is the person at a member's socket: this node's, or that of the node that forwards.
+	actor string
+}
+
+// caller is who sent a request.
+type caller struct {
+	Role wire.Role `json:"role"`
+	// Name is what events show.
+	Name string `json:"name"`
+	// Joins is the role that the caller's token gives a new node, if any.
+	Joins wire.Role        `json:"joins,omitempty"`
+	Node  placement.NodeID `json:"node,omitempty"`
+}
+
+const howToGetToken = "run `covey token --role operator` on a member, and give what it prints as COVEY_TOKEN or --token"
+
+// readProof turns strangers away before they cost anything.
+func (s *Server) readProof(r *http.Request, need access) (proof, error) {
+	var p proof
+	if r.TLS != nil {
+		p.node, _ = transport.PeerIdentity(*r.TLS)
+	}
+	if need == anyone {
+		return p, nil
+	}
+	if need == nodes || need == servers {
+		if p.node.Node == "" {
+			return p, wire.Errorf(wire.CodeForbidden, "this route is for the mesh's own nodes")
+		}
+		return p, nil
+	}
+	if header := r.Header.Get("Authorization"); header != "" {
+		scheme, text, _ := strings.Cut(header, " ")
+		token, err := transport.ParseToken(text)
+		switch {
+		case !strings.EqualFold(scheme, "Bearer"):
+			return p, wire.Errorf(wire.CodeUnauthenticated, "give the token as `Authorization: Bearer TOKEN`")
+		case err != nil:
+			return p, wire.Errorf(wire.CodeUnauthenticated, "%v", err)
+		case !token.IsFor(s.Dir.Identity().CA):
+			return p, wire.Errorf(wire.CodeUnauthenticated, "the token is for another mesh; %s", howToGetToken)
+		}
+		p.token = &token
+		return p, nil
+	}
+	switch {
+	case r.TLS == nil && s.Credentials.Identity().Role == wire.RoleMember:
+		p.actor = s.LocalUser + "@" + s.Record.Name
+	case r.TLS == nil:
+		return p, wire.Errorf(wire.CodeUnauthenticated, "this node is a worker, which passes commands on only with a token; %s", howToGetToken)
+	case p.node.Role == wire.RoleMember:
+		p.actor, _ = url.PathUnescape(r.Header.Get(actorHeader))
+	}
+	if p.actor == "" {
+		return p, wire.Errorf(wire.CodeUnauthenticated, "this request needs a token; %s", howToGetToken)
+	}
+	return p, nil
+}
+
+// present puts the sender's proof, and never this node's own authority, on a request that is passed on.
+func (p proof) present(header http.Header) {
+	if p.token != nil {
+		header.Set("Authorization", "Bearer "+p.token.String())
+	} else if p.actor != "" {
+		header.Set(actorHeader, url.PathEscape(p.actor))
+	}
+}
+
+// identify checks a proof against the state.
+func (p proof) identify(state fsm.State) (caller, error) {
+	if p.node.Node != "" && state.Removed(p.node.Node) {
+		return caller{}, wire.Errorf(wire.CodeForbidden, "the calling node was removed from the mesh")
+	}
+	if p.token == nil {
+		if p.actor != "" {
+			return caller{Role: wire.RoleOperator, Name: p.actor}, nil
+		}
+		member, _ := state.Member(p.node.Node)
+		return caller{Node: p.node.Node, Name: member.Node.Name}, nil
+	}
+	kept, known := state.Token(p.token.ID)
+	if !known || subtle.ConstantTimeCompare([]byte(kept.SecretHash), []byte(p.token.SecretHash())) != 1 {
+		return caller{}, wire.Errorf(wire.CodeUnauthenticated, "the token is wrong or has been revoked; get a new one with `covey token` on a member")
+	}
+	if kept.Expired(time.Now()) {
+		return caller{}, wire.Errorf(wire.CodeUnauthenticated, "the token expired at %s; get a new one with `covey token` on a member",
+			kept.Expires.Format(time.RFC3339))
+	}
+	who := caller{Role: wire.Role(kept.Role), Name: "token " + kept.ID}
+	switch who.Role {
+	case wire.RoleMember:
+		who.Role, who.Joins = wire.RoleOperator, wire.RoleMember // its holder could join, and so become one
+	case wire.RoleWorker:
+		who.Joins = wire.RoleWorker
+	}
+	return who, nil
+}
+
+func (s *Server) permit(who caller, need access) error {
+	switch need {
+	case viewers:
+		if who.Role != wire.RoleOperator && who.Role != wire.RoleViewer {
+			return wire.Errorf(wire.CodeForbidden, "a %s token can only join a node; %s", who.Role, howToGetToken)
+		}
+	case operators:
+		if who.Role != wire.RoleOperator {
+			return wire.Errorf(wire.CodeForbidden, "a %s token may not do this; %s", who.Role, howToGetToken)
+		}
+	case joiners:
+		if who.Joins == "" {
+			return wire.Errorf(wire.CodeForbidden, "only a member or a worker token can join a node; `covey token` prints one")
+		}
+	case servers:
+		if _, listed := s.Peers.View().Server(who.Node); !listed {
+			return wire.Errorf(wire.CodeForbidden, "this route is for the mesh's voters")
+		}
+	}
+	return nil
+}
+
+// endOnRevocation ends a stream when its token is revoked or expires.
+func (s *Server) endOnRevocation(ctx context.Context, p proof, end context.CancelCauseFunc) {
+	const leastPause, longestPause = 20 * time.Millisecond, time.Second
+	for {
+		state, changed := s.Machine.Watch()
+		if _, err := p.identify(state); err != nil {
+			end(err)
+			return
+		}
+		if !notify.Sleep(ctx, leastPause) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(longestPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package api
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	// How long an agent looks for a leader. The longest is half the time for which the state keeps a request's id.
+	defaultPatience = 30 * time.Second
+	longestPatience = time.Minute
+
+	// These pass between agents, and count only under a node's certificate.
+	actorHeader     = "Covey-Actor"
+	requestIDHeader = "Covey-Request-Id"
+)
+
+// exchange is one request on its way through this agent, and the writer of its answer.
+type exchange struct {
+	endpoint
+	w     http.ResponseWriter
+	r     *http.Request
+	proof proof
+	// body is kept so that the request can be sent again. An upload's is not.
+	body      []byte
+	requestID string
+	deadline  time.Time
+	// forwarded means that another agent passed the request on, and will itself try elsewhere.
+	forwarded bool
+	started   bool
+}
+
+func (s *Server) newExchange(w http.ResponseWriter, r *http.Request, e endpoint) (*exchange, error) {
+	x := &exchange{endpoint: e, w: w, r: r}
+	var err error
+	if x.proof, err = s.readProof(r, e.access); err != nil {
+		return x, err
+	}
+	if x.proof.node.Node != "" {
+		x.requestID = r.Header.Get(requestIDHeader)
+	}
+	if x.forwarded = x.requestID != ""; !x.forwarded {
+		x.requestID = rand.Text()
+	}
+	patience := defaultPatience
+	if text := r.Header.Get(wire.PatienceHeader); text != "" {
+		if patience, err = time.ParseDuration(text); err != nil {
+			return x, wire.Errorf(wire.CodeInvalid, "header %s: %q is not a duration such as 5s", wire.PatienceHeader, text)
+		}
+	}
+	x.deadline = time.Now().Add(min(patience, longestPatience))
+	if e.upload || r.ContentLength == 0 {
+		return x, nil
+	}
+	tooLarge := wire.Errorf(wire.CodeTooLarge, "the request is larger than the limit of %d MiB", maxBodyBytes>>20)
+	if r.ContentLength > maxBodyBytes {
+		return x, tooLarge
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // every connection here has deadlines
+	if x.body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1)); err != nil {
+		return x, wire.Errorf(wire.CodeInvalid, "read the request: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	if len(x.body) > maxBodyBytes {
+		return x, tooLarge
+	}
+	return x, nil
+}
+
+// rewound returns the request with its body unread.
+func (x *exchange) rewound() *http.Request {
+	if x.upload {
+		return x.r
+	}
+	request := *x.r
+	request.Body = io.NopCloser(bytes.NewReader(x.body))
+	return &request
+}
+
+func (x *exchange) start() {
+	if !x.started {
+		x.started = true
+		setHeaders(x.w, x.contentType())
+	}
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // every connection here has deadlines
+}
+
+func (x *exchange) Write(data []byte) (int, error) {
+	x.start()
+	return x.w.Write(data)
+}
+
+func (x *exchange) flush() error {
+	x.start()
+	return http.NewResponseController(x.w).Flush()
+}
+
+// fail tells the caller of an error, in whatever way is left.
+func (x *exchange) fail(err error) {
+	failure := *asWireError(err)
+	if failure.Code == wire.CodeNotLeader && (x.started || !x.forwarded) {
+		failure.Code = wire.CodeUnavailable
+	}
+	switch {
+	case !x.started:
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(writeTimeout))
+		writeError(x.w, &failure)
+	case x.kind == wire.Lines:
+		_ = writeJSON(x, wire.Failure{Error: &failure}) // the caller may be gone
+	default:
+		panic(http.ErrAbortHandler) // a broken connection is all that can still say "incomplete"
+	}
+}
+
+func asWireError(err error) *wire.Error {
+	if known, ok := errors.AsType[*wire.Error](err); ok {
+		return known
+	}
+	code := wire.CodeFailed
+	switch {
+	case errors.Is(err, fsm.ErrConflict):
+		code = wire.CodeConflict
+	case errors.Is(err, placement.ErrNotFound):
+		code = wire.CodeNotFound
+	case errors.Is(err, placement.ErrInvalid):
+		code = wire.CodeInvalid
+	}
+	return &wire.Error{Code: code, Message: err.Error()}
+}
+
+var httpStatus = map[wire.Code]int{
+	wire.CodeInvalid:         http.StatusBadRequest,
+	wire.CodeNotFound:        http.StatusNotFound,
+	wire.CodeTooLarge:        http.StatusRequestEntityTooLarge,
+	wire.CodeConflict:        http.StatusConflict,
+	wire.CodeUnauthenticated: http.StatusUnauthorized,
+	wire.CodeForbidden:       http.StatusForbidden,
+	wire.CodeRateLimited:     http.StatusTooManyRequests,
+	wire.CodeUnavailable:     http.StatusServiceUnavailable,
+	wire.CodeNotLeader:       http.StatusMisdirectedRequest,
+}
+
+func writeError(w http.ResponseWriter, failure *wire.Error) {
+	status, known := httpStatus[failure.Code]
+	if !known {
+		status = http.StatusInternalServerError
+	}
+	setHeaders(w, "application/json")
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(status)
+	_ = writeJSON(w, wire.Failure{Error: failure}) // the caller may be gone
+}

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"covey/agent/internal/joining"
+	"covey/transport/wire"
+)
+
+// endpoints is the whole API: each route, who may call it, where it is served, and by what.
+func (s *Server) endpoints() []endpoint {
+	getStatus := document(wire.GetStatus, viewers, atLeader, s.status)
+	getStatus.fallback = document(wire.GetStatus, viewers, atAgent, s.hearsayStatus).serve
+	watchStatus := lines(wire.WatchStatus, viewers, atLeader, s.watchStatus)
+	watchStatus.fallback = func(*call, *exchange) error { return errNoReplica }
+	presence := document(joining.AskPresence, nodes, atAgent, s.presence)
+	presence.early = true
+
+	return []endpoint{
+		getStatus,
+		watchStatus,
+		lines(wire.GetProgress, viewers, atLeader, s.progress),
+		lines(wire.GetEvents, viewers, atLeader, s.events),
+
+		document(wire.ApplyApps, operators, atLeader, s.apply),
+		document(wire.ScaleApp, operators, atLeader, scale),
+		document(wire.DeleteApp, operators, atLeader, deleteApp),
+		document(wire.RestartApp, operators, atLeader, restart),
+		document(wire.RollbackApp, operators, atLeader, rollback),
+		document(wire.Rebalance, operators, atLeader, rebalance),
+		document(wire.GetApp, viewers, atLeader, getApp),
+		document(wire.GetHistory, viewers, atLeader, history),
+		document(wire.ExplainApp, viewers, atLeader, explain),
+		document(wire.GetEndpoints, viewers, atLeader, endpoints),
+
+		document(wire.ListQueues, viewers, atLeader, listQueues),
+		document(wire.SetQueue, operators, atLeader, setQueue),
+		document(wire.DeleteQueue, operators, atLeader, deleteQueue),
+
+		document(wire.DrainNodes, operators, atLeader, drain),
+		document(wire.UndrainNodes, operators, atLeader, undrain),
+		document(wire.RemoveNodes, operators, atLeader, removeNodes),
+		document(wire.LabelNode, operators, atLeader, label),
+
+		document(wire.CreateToken, operators, atLeader, createToken),
+		document(wire.ListTokens, operators, atLeader, listTokens),
+		document(wire.RevokeToken, operators, atLeader, revokeToken),
+		document(wire.JoinMesh, joiners, atLeader, s.join),
+
+		document(wire.GetConfig, viewers, atLeader, getConfig),
+		document(wire.SetConfig, operators, atLeader, setConfig),
+		document(wire.Recover, operators, atAgent, s.recoverMesh),
+		document(wire.GetAgent, viewers, atAgent, s.agentInfo),
+		document(wire.GetHealth, anyone, atAgent, s.health),
+
+		presence,
+		document(askIndex, nodes, atAgent, s.index),
+		document(askCaller, viewers, atReplica, whoCalls),
+		document(askReplica, operators, atAgent, s.replicaDigest),
+	}
+}

@@ -1,0 +1,139 @@
+// Package api serves the HTTP API, on the local socket and on the node's port.
+//
+// Each route is one row of the table in routes.go: who may call it, where it is
+// served, and the function that does so. Everything else (authentication,
+// forwarding, waiting for a leader, errors) is done here, once, for all of them.
+package api
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/datadir"
+	"covey/agent/internal/keeper"
+	"covey/agent/internal/leader"
+	"covey/agent/internal/link"
+	"covey/agent/internal/peers"
+	"covey/agent/internal/replica"
+	"covey/fsm"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+const (
+	// Several app files of the largest size, with room for JSON's escapes.
+	maxBodyBytes   = 8 << 20
+	maxHeaderBytes = 16 << 10
+	// Requests and open streams together. The largest mesh joining at once fits.
+	maxRequestsInFlight = 8_192
+	readTimeout         = 30 * time.Second
+	// A reader that takes nothing for this long loses its answer, or its stream.
+	writeTimeout = time.Minute
+	idleTimeout  = 2 * time.Minute
+)
+
+// Config is what the API works with.
+type Config struct {
+	Dir         *datadir.Dir
+	Credentials *transport.Credentials
+	Machine     *fsm.Machine
+	Peers       *peers.Directory
+	Office      *leader.Office
+	Record      wire.NodeRecord
+	// Instance differs between any two runs of an agent.
+	Instance string
+	// LocalUser names whoever can open the socket, in events.
+	LocalUser    string
+	CertLifetime time.Duration
+	Log          hclog.Logger
+}
+
+// Parts are what an agent starts only once it knows that it has no twin.
+type Parts struct {
+	Replica *replica.Replica
+	Link    *link.Link
+	Keeper  *keeper.Client
+}
+
+// Server is safe for concurrent use.
+type Server struct {
+	Config
+	// Parts may be read once ready is closed.
+	Parts
+	ready    chan struct{}
+	inFlight chan struct{}
+	mux      *http.ServeMux
+}
+
+// New returns a server that holds back all but presence requests until Ready.
+func New(config Config) *Server {
+	s := &Server{Config: config, ready: make(chan struct{}), inFlight: make(chan struct{}, maxRequestsInFlight), mux: http.NewServeMux()}
+	for _, e := range s.endpoints() {
+		s.mux.HandleFunc(e.method+" "+e.path, func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, e) })
+	}
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		writeError(w, wire.Errorf(wire.CodeNotFound, "this agent (covey %s) has no route %s %q", s.Record.Version, r.Method, r.URL.Path))
+	})
+	return s
+}
+
+// Ready opens the whole API.
+func (s *Server) Ready(parts Parts) {
+	s.Parts = parts
+	close(s.ready)
+}
+
+// Serve answers on a listener until ctx ends. A request that came without TLS came through the local socket.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: s.mux, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: s.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		<-ctx.Done()
+		// Requests end with ctx. This only lets their last words out.
+		closing, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+		defer cancel()
+		if server.Shutdown(closing) != nil {
+			server.Close()
+		}
+	})
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+		s.Log.Error("cannot accept requests", "error", err)
+	}
+	return nil
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request, e endpoint) {
+	select {
+	case s.inFlight <- struct{}{}:
+		defer func() { <-s.inFlight }()
+	default:
+		writeError(w, wire.Errorf(wire.CodeRateLimited, "this agent is serving %d requests, which is the limit; try again shortly", maxRequestsInFlight))
+		return
+	}
+	if !e.early {
+		select {
+		case <-s.ready:
+		case <-r.Context().Done():
+			writeError(w, wire.Errorf(wire.CodeUnavailable, "the agent stopped before it was ready"))
+			return
+		}
+	}
+	x, err := s.newExchange(w, r, e)
+	if err == nil {
+		err = s.route(x)
+	}
+	if err != nil {
+		x.fail(err)
+	}
+}

@@ -1,0 +1,94 @@
+package datadir
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	identityFile   = "identity.json"
+	identityFormat = 1
+)
+
+// Identity is who a node is. It has an ID and a Key from its first start, and the rest once it is in a mesh.
+type Identity struct {
+	Format int              `json:"format"`
+	ID     placement.NodeID `json:"id"`
+	Key    []byte           `json:"key"`
+
+	Mesh        string    `json:"mesh,omitempty"`
+	Role        wire.Role `json:"role,omitempty"`
+	CA          []byte    `json:"ca,omitempty"`
+	Certificate []byte    `json:"certificate,omitempty"`
+	GossipKey   []byte    `json:"gossip_key,omitempty"`
+	// FoundingKey is the authority's key, which the founder keeps here only until the log holds it.
+	FoundingKey []byte `json:"founding_key,omitempty"`
+
+	Generation uint64 `json:"generation,omitzero"`
+	// HoldsLog means that the raft directory must not be found empty.
+	HoldsLog bool `json:"holds_log,omitzero"`
+	// Address is where the node last ran.
+	Address string `json:"address,omitempty"`
+	// Removed means that an operator took the node out of its mesh.
+	Removed bool `json:"removed,omitzero"`
+}
+
+// Identity returns the node's identity, which is zero at a first start.
+func (d *Dir) Identity() Identity {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.identity
+}
+
+// Update changes the identity, on disk first.
+func (d *Dir) Update(change func(*Identity)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	next := d.identity
+	change(&next)
+	next.Format = identityFormat
+	if reflect.DeepEqual(next, d.identity) {
+		return nil
+	}
+	data, _ := json.MarshalIndent(next, "", "  ") // plain data always encodes
+	if err := d.write(identityFile, data); err != nil {
+		return fmt.Errorf("save this node's identity: %w", err)
+	}
+	d.identity = next
+	return nil
+}
+
+// StartOver is the remedy for a directory that has lost what cannot be made again.
+func (d *Dir) StartOver() string {
+	return fmt.Sprintf("restore the file from a backup or, to start over, run `covey node remove` for this node on another member, "+
+		"delete %s and join again (if it was the only node: start a new mesh, and run `covey snapshot restore`)", d.path)
+}
+
+func (d *Dir) loadIdentity() error {
+	data, err := d.read(identityFile)
+	if err != nil {
+		return fmt.Errorf("read this node's identity: %w", err)
+	}
+	if data == nil {
+		for _, other := range []string{d.RaftDir(), d.File(peersFile)} {
+			if _, err := os.Stat(other); err == nil {
+				return fmt.Errorf("%s is missing, though %s is there; %s", d.File(identityFile), other, d.StartOver())
+			}
+		}
+		return nil
+	}
+	err = json.Unmarshal(data, &d.identity)
+	if d.identity.Format > identityFormat {
+		return fmt.Errorf("%s has format %d, from a newer covey than this one (format %d); run that release or a later one",
+			d.File(identityFile), d.identity.Format, identityFormat)
+	}
+	if err != nil || d.identity.ID == "" || len(d.identity.Key) == 0 {
+		return fmt.Errorf("%s is damaged; %s", d.File(identityFile), d.StartOver())
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package leader
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"time"
+
+	"covey/agent/internal/sessions"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+const (
+	helloTimeout = 10 * time.Second
+	// An agent that knows of no leader holds a caller for about one election, and answers the moment that it does.
+	redirectPatience = 500 * time.Millisecond
+)
+
+// Accept serves the nodes' streams while this agent leads, and otherwise points them to the leader.
+func (o *Office) Accept(ctx context.Context, listener net.Listener) error {
+	context.AfterFunc(ctx, func() { listener.Close() })
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return nil // the port's listeners fail only by closing
+		}
+		wg.Go(func() { o.greet(ctx, conn.(*tls.Conn)) })
+	}
+}
+
+func (o *Office) greet(ctx context.Context, conn *tls.Conn) {
+	stream := transport.NewStream[wire.NodeMessage, wire.LeaderMessage](conn, wire.MaxNodeMessageBytes)
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })()
+
+	state := conn.ConnectionState()
+	who, known := transport.PeerIdentity(state)
+	first, err := stream.Receive(helloTimeout)
+	if !known || err != nil || first.Hello == nil {
+		return
+	}
+	term, leader := o.await(ctx)
+	if term == nil {
+		_ = stream.Send(wire.LeaderMessage{Redirect: &leader}, helloTimeout) // the stream ends either way
+		return
+	}
+	term.Hub.Serve(term.Context, stream, sessions.Caller{Identity: who, Certificate: state.PeerCertificates[0], Hello: *first.Hello})
+}
+
+// await returns this node's term, or else the other node that leads, or else neither.
+func (o *Office) await(ctx context.Context) (*Term, wire.Peer) {
+	for timeout := time.After(redirectPatience); ; {
+		office, directory := o.Changed(), o.Peers.Changed()
+		if term := o.Current(); term != nil {
+			return term, wire.Peer{}
+		}
+		if id := o.Peers.Leader(); id != "" && id != o.Peers.Self.ID {
+			address, _ := o.Peers.Address(id)
+			return nil, wire.Peer{ID: id, Address: address}
+		}
+		select {
+		case <-office:
+		case <-directory:
+		case <-timeout:
+			return nil, wire.Peer{}
+		case <-ctx.Done():
+			return nil, wire.Peer{}
+		}
+	}
+}

@@ -1,0 +1,187 @@
+// Package leader runs what only the leader runs, for as long as each term lasts.
+package leader
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/datadir"
+	"covey/agent/internal/notify"
+	"covey/agent/internal/peers"
+	"covey/agent/internal/planning"
+	"covey/agent/internal/sessions"
+	"covey/agent/internal/status"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+const (
+	// A new leader lets the nodes find it before it takes requests, or their
+	// executors would crowd onto the first few. One node is likely to be the
+	// old leader, and is waited for only briefly.
+	gatherTimeout    = 500 * time.Millisecond
+	stragglerTimeout = 50 * time.Millisecond
+	reachTimeout     = 5 * time.Second
+)
+
+// Config is what an Office works with.
+type Config struct {
+	Dir         *datadir.Dir
+	Machine     *fsm.Machine
+	Peers       *peers.Directory
+	Credentials *transport.Credentials
+	// LostAfter counts only when this node founds the mesh.
+	LostAfter    time.Duration
+	CertLifetime time.Duration
+	Timings      planning.Timings
+	// Outdated is told of a later generation.
+	Outdated func(uint64)
+	// Duties each run for the length of every term.
+	Duties []func(*Term)
+	Log    hclog.Logger
+}
+
+// Office is held by one Term at a time. It is safe for concurrent use.
+type Office struct {
+	Config
+	changed notify.Signal
+	current atomic.Pointer[Term]
+}
+
+// Term is one stretch of leadership.
+type Term struct {
+	// Context ends with the term.
+	Context context.Context
+	Machine *fsm.Machine
+	Writer  *planning.Writer
+	Hub     *sessions.Hub
+	Log     hclog.Logger
+
+	raft     *consensus.Raft
+	gathered chan struct{}
+}
+
+// Changed returns a channel that is closed when a term next begins or ends.
+func (o *Office) Changed() <-chan struct{} { return o.changed.Next() }
+
+// Current returns this node's term, or nil if it does not lead.
+func (o *Office) Current() *Term {
+	if term := o.current.Load(); term != nil && term.Context.Err() == nil {
+		return term
+	}
+	return nil
+}
+
+// Lead does the leader's work until ctx, which is the term, ends.
+func (o *Office) Lead(ctx context.Context, log *consensus.Raft, number wire.Term) {
+	for err := o.inaugurate(ctx, log, number); err != nil; err = o.inaugurate(ctx, log, number) {
+		if !notify.Sleep(ctx, 100*time.Millisecond) {
+			return
+		}
+		o.Log.Warn("cannot begin to lead", "error", err)
+	}
+	term := &Term{Context: ctx, Machine: o.Machine, Log: o.Log, raft: log, gathered: make(chan struct{})}
+	term.Writer = planning.NewWriter(log, o.Machine, o.Timings, o.Log)
+	term.Hub = sessions.NewHub(sessions.Config{
+		Self: o.Peers.Self.ID, Term: number, Machine: o.Machine, Writer: term.Writer, Confirm: log.Confirm,
+		Gossiped: o.gossiped, Reach: o.reach, Outdated: o.Outdated, CertLifetime: o.CertLifetime, Log: o.Log,
+	}, log.Servers())
+
+	var wg sync.WaitGroup
+	wg.Go(func() { term.Writer.Run(ctx, term.Hub) })
+	wg.Go(func() { term.Hub.Run(ctx) })
+	o.current.Store(term)
+	o.changed.Fire()
+	o.Peers.Gossip.SetLeading(number)
+
+	term.gather()
+	wg.Go(func() { keepRoll(term, o.Peers) })
+	for _, duty := range o.Duties {
+		wg.Go(func() { duty(term) })
+	}
+	<-ctx.Done()
+	o.current.Store(nil)
+	o.changed.Fire()
+	o.Peers.Gossip.SetLeading(wire.Term{})
+	wg.Wait()
+}
+
+// inaugurate commits what must precede all else: the mesh itself, or its new generation.
+func (o *Office) inaugurate(ctx context.Context, log *consensus.Raft, number wire.Term) error {
+	var commands []fsm.Command
+	mesh, identity := o.Machine.State().Mesh, o.Dir.Identity()
+	if mesh.ID == "" {
+		mesh = fsm.Mesh{
+			ID: identity.Mesh, Generation: 1, LostAfter: o.LostAfter,
+			CACert: identity.CA, CAKey: identity.FoundingKey, GossipKey: identity.GossipKey,
+		}
+		commands = append(commands, fsm.Found{Mesh: mesh})
+	}
+	if mesh.Generation < number.Generation {
+		commands = append(commands, fsm.Regenerate{Generation: number.Generation})
+	}
+	return planning.CommitAlone(ctx, log, commands)
+}
+
+func (t *Term) gather() {
+	defer close(t.gathered)
+	deadline := time.After(gatherTimeout)
+	var straggler <-chan time.Time
+	for {
+		changed := t.Hub.RollChanged.Next()
+		missing := t.Hub.Missing()
+		if missing == 0 {
+			return
+		}
+		if missing == 1 && straggler == nil {
+			straggler = time.After(stragglerTimeout)
+		}
+		select {
+		case <-changed:
+		case <-straggler:
+			return
+		case <-deadline:
+			return
+		case <-t.Context.Done():
+			return
+		}
+	}
+}
+
+// Gathered is closed once the nodes have had time to reach a new leader.
+func (t *Term) Gathered() <-chan struct{} { return t.gathered }
+
+// Read returns a state that holds every change acknowledged before the call.
+func (t *Term) Read(ctx context.Context) (fsm.State, error) {
+	if err := t.raft.Confirm(ctx); err != nil || t.Context.Err() != nil {
+		return fsm.State{}, wire.Errorf(wire.CodeNotLeader, "the leader has lost its quorum")
+	}
+	return t.Machine.State(), nil
+}
+
+// Picture joins a state with what the nodes report.
+func (t *Term) Picture(state fsm.State) status.Source {
+	return status.From(state, t.Hub.View(), t.Hub)
+}
+
+func (o *Office) gossiped(id placement.NodeID) *wire.NodeRecord {
+	member, _ := o.Peers.Gossip.Member(id)
+	return member.Record
+}
+
+func (o *Office) reach(ctx context.Context, id placement.NodeID, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	conn, err := o.Credentials.Dial(ctx, transport.ProtocolHTTP, address, id)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}

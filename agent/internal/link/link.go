@@ -1,0 +1,202 @@
+// Package link is a node's end of its stream to the leader. It finds the leader,
+// hands assignments and leases to the keeper, and carries the keeper's reports back.
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/datadir"
+	"covey/agent/internal/keeper"
+	"covey/agent/internal/peers"
+	"covey/agent/internal/replica"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+const (
+	// Pauses between rounds of looking for the leader. A rumour of one cuts them short.
+	firstPause   = 20 * time.Millisecond
+	longestPause = time.Second
+	// Elections and restarts pass in silence; a longer search is worth a line in the log.
+	complainAfter = 5 * time.Second
+	complainEvery = time.Minute
+	// Besides the servers, each round asks this many peers that gossip knows.
+	strangersAsked = 2
+)
+
+// ErrRemoved means that an operator took this node out of the mesh.
+var ErrRemoved = errors.New("this node was removed from the mesh")
+
+// Keeper runs this node's processes.
+type Keeper interface {
+	Assign(wire.Assignments)
+	Renew(sent keeper.Instant, ttl time.Duration)
+	Watch(context.Context) iter.Seq[wire.Report]
+}
+
+// Config is what a Link works with.
+type Config struct {
+	Record      wire.NodeRecord
+	Credentials *transport.Credentials
+	Dir         *datadir.Dir
+	Peers       *peers.Directory
+	Replica     *replica.Replica
+	Keeper      Keeper
+	// Assigned is told of each new set. It must not block.
+	Assigned func(wire.Assignments)
+	Log      hclog.Logger
+}
+
+// Link keeps one stream open for as long as the agent runs.
+type Link struct {
+	Config
+	assignments atomic.Pointer[wire.Assignments]
+
+	// Only Run's goroutine touches these.
+	followed       peers.Rumour
+	checkedAddress bool
+	renewedAt      time.Time
+	lostAt         time.Time
+	complainedAt   time.Time
+}
+
+// New returns a link that has not started.
+func New(config Config) *Link { return &Link{Config: config} }
+
+// Assignments returns the newest set, or false before the first.
+func (l *Link) Assignments() (wire.Assignments, bool) {
+	if set := l.assignments.Load(); set != nil {
+		return *set, true
+	}
+	return wire.Assignments{}, false
+}
+
+// fatal ends the agent.
+type fatal struct{ error }
+
+// redirect names a better node to ask.
+type redirect struct{ to wire.Peer }
+
+func (r redirect) Error() string { return "it is not the leader" }
+
+// Run returns nil when ctx ends, and an error if this node may not take part.
+func (l *Link) Run(ctx context.Context) error {
+	l.lostAt = time.Now()
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		reached, err := l.round(ctx)
+		if end, ok := errors.AsType[fatal](err); ok {
+			return end.error
+		}
+		if reached {
+			l.Log.Debug("the stream to the leader ended", "error", err)
+			l.lostAt, pause = time.Now(), firstPause/2
+		}
+		l.complain(err)
+		l.rest(ctx, pause/2+rand.N(pause/2))
+	}
+	return nil
+}
+
+// rest waits, unless there is a rumour to follow.
+func (l *Link) rest(ctx context.Context, pause time.Duration) {
+	timeout := time.After(pause)
+	for {
+		changed := l.Peers.Changed()
+		if l.hasNews() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// hasNews reports whether there is word of a later leader that has not been tried.
+func (l *Link) hasNews() bool {
+	rumour, ok := l.Peers.Rumour()
+	return ok && rumour != l.followed
+}
+
+// round asks each likely node once, and stays with the first that leads.
+func (l *Link) round(ctx context.Context) (reached bool, err error) {
+	queue, asked := l.candidates(), map[wire.Peer]bool{}
+	for len(queue) > 0 && ctx.Err() == nil && !l.hasNews() {
+		peer := queue[0]
+		if queue = queue[1:]; asked[peer] {
+			continue
+		}
+		asked[peer] = true
+		reached, failure := l.attempt(ctx, peer)
+		if _, end := errors.AsType[fatal](failure); reached || end {
+			return reached, failure
+		}
+		if better, ok := errors.AsType[redirect](failure); !ok {
+			if err == nil {
+				err = fmt.Errorf("%s: %w", peer.Address, failure)
+			}
+		} else if better.to.ID != "" {
+			queue = append([]wire.Peer{l.locate(better.to)}, append(queue, wire.Peer{ID: better.to.ID, Address: better.to.Address})...)
+		}
+	}
+	return false, err
+}
+
+// candidates lists whom to ask, the likeliest first. The last leader comes late: it has just failed.
+func (l *Link) candidates() (queue []wire.Peer) {
+	if rumour, ok := l.Peers.Rumour(); ok {
+		l.followed = rumour
+		queue = append(queue, l.locate(wire.Peer{ID: rumour.Leader}))
+	}
+	var last []wire.Peer
+	former := l.Peers.View().Leader
+	for _, peer := range append(l.Peers.Known(), l.Peers.Sample(strangersAsked)...) {
+		if peer.ID != "" && (peer.ID == former || !l.Peers.Alive(peer.ID)) {
+			last = append(last, l.locate(peer))
+		} else {
+			queue = append(queue, l.locate(peer))
+		}
+	}
+	return append(queue, last...)
+}
+
+// locate gives a peer its freshest address.
+func (l *Link) locate(peer wire.Peer) wire.Peer {
+	if address, ok := l.Peers.Address(peer.ID); ok {
+		peer.Address = address
+	}
+	return wire.Peer{ID: peer.ID, Address: peer.Address}
+}
+
+func (l *Link) complain(err error) {
+	if time.Since(l.lostAt) < complainAfter || time.Since(l.complainedAt) < complainEvery {
+		return
+	}
+	l.complainedAt = time.Now()
+	if err == nil {
+		l.Log.Warn("the mesh has no leader; executors keep running")
+		return
+	}
+	l.Log.Warn("cannot reach a leader; executors keep running. If that node is up, check its --advertise and the firewall", "error", err)
+}
+
+func hasLeased(set wire.Assignments) bool {
+	for _, group := range set.Groups {
+		if group.Template.OnPartition == placement.PartitionStop {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,133 @@
+package planning
+
+import (
+	"slices"
+	"time"
+
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// About half of raft's suggested entry size. A single step may be larger, since it cannot be split.
+const maxChangesPerTxn = 2_000
+
+// pass builds the Txns of one commit, each on the state that those before it leave.
+type pass struct {
+	*Writer
+	conditions placement.Conditions
+	state      fsm.State
+	txns       []fsm.Txn
+	wakeAt     time.Time
+}
+
+// settle takes in the facts and does what is due anyway, so that a request's result holds only its own changes.
+func (p *pass) settle(facts []placement.Fact) {
+	request := Request{}
+	if len(facts) > 0 {
+		request.Command = fsm.Observe{Facts: facts}
+	}
+	if _, err := p.request(request); err != nil {
+		p.logger.Error("cannot record the nodes' reports", "error", err)
+	}
+}
+
+func (p *pass) request(request Request) (Result, error) {
+	result := Result{Before: p.state, After: p.state}
+	txn, err := p.txnFor(request)
+	if err != nil || request.Decide != nil && txn.Kind == "" {
+		return result, err
+	}
+	d := draft{head: txn}
+	if d.state, result.Outcome, err = p.state.Execute(txn); err != nil || result.Repeated {
+		return result, err
+	}
+	if request.Steps != nil {
+		steps, err := request.Steps(d.state.Plan, p.conditions)
+		if err != nil {
+			return result, err
+		}
+		if err := d.add(steps); err != nil {
+			return result, err
+		}
+	}
+	planned := p.planner.Plan(d.state.Plan, p.conditions)
+	if err := d.add(planned.Steps); err != nil {
+		p.logger.Error("the state refused the planner's changes, which are left out", "error", err)
+	}
+	result.After, result.Changes = d.state, d.changes
+	result.Changed = result.Changed || len(d.changes) > 0
+	if request.DryRun {
+		return result, nil
+	}
+	p.wakeAt = planned.WakeAt
+	if result.Changed {
+		p.state, p.txns = d.state, append(append(p.txns, d.head), d.rest...)
+	}
+	return result, nil
+}
+
+func (p *pass) txnFor(request Request) (txn fsm.Txn, err error) {
+	txn = request.Txn
+	txn.Time = p.conditions.Now
+	if txn.Actor == "" {
+		txn.Actor = fsm.SystemActor
+	}
+	command := request.Command
+	if request.Decide != nil {
+		if command, err = request.Decide(p.state); err != nil {
+			return txn, err
+		}
+	}
+	if command == nil {
+		return txn, nil
+	}
+	if err := p.checkKnown(command.Kind()); err != nil {
+		return txn, err
+	}
+	return txn.With(command)
+}
+
+// checkKnown holds back a new kind of command until every holder of the log can apply it.
+func (p *pass) checkKnown(kind string) error {
+	if slices.Contains(p.state.Mesh.KindsUsed, kind) {
+		return nil
+	}
+	for _, server := range p.log.Servers() {
+		member, ok := p.state.Member(server.ID)
+		if ok && len(member.Kinds) > 0 && !slices.Contains(member.Kinds, kind) {
+			return wire.Errorf(wire.CodeFailed, "voter %s runs covey %s, which does not know the command %q; upgrade it first",
+				member.Node.Name, member.Version, kind)
+		}
+	}
+	return nil
+}
+
+// draft is one request's Txns: the command with its first placements, then the rest of those.
+type draft struct {
+	state   fsm.State
+	head    fsm.Txn
+	rest    []fsm.Txn
+	changes []placement.Change
+}
+
+func (d *draft) add(steps []placement.Step) error {
+	for len(steps) > 0 {
+		proposal := &fsm.Proposal{Base: d.state.Plan.Version()}
+		for len(steps) > 0 && len(proposal.Changes) < maxChangesPerTxn {
+			proposal.Changes, steps = append(proposal.Changes, steps[0]...), steps[1:]
+		}
+		txn := fsm.Txn{Actor: d.head.Actor, Time: d.head.Time, Plan: proposal}
+		next, _, err := d.state.Execute(txn)
+		if err != nil {
+			return err
+		}
+		d.state, d.changes = next, append(d.changes, proposal.Changes...)
+		if d.head.Plan == nil {
+			d.head.Plan = proposal
+		} else {
+			d.rest = append(d.rest, txn)
+		}
+	}
+	return nil
+}

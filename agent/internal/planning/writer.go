@@ -1,0 +1,177 @@
+// Package planning is the leader's one writer. It runs each request and the
+// planner on the latest state, and folds all that wait into few log entries.
+package planning
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/notify"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	// Room for every node of the largest mesh to register at once, and for clients beside them.
+	maxWaitingRequests = 16_384
+	// Bounds how long the first request of a pass waits for the last.
+	maxRequestsPerPass = 256
+	// The pause after a failed commit, such as during a hand-over of leadership.
+	retryPause = 50 * time.Millisecond
+)
+
+// Log is the replicated log.
+type Log interface {
+	Apply(ctx context.Context, entry []byte) (response any, index uint64, err error)
+	Confirm(ctx context.Context) error
+	Servers() []consensus.Server
+}
+
+// Nodes is what the leader hears from the nodes.
+type Nodes interface {
+	Conditions() placement.Conditions
+	// Facts returns what nodes have reported since the last call that the plan does not yet hold.
+	Facts(placement.State) []placement.Fact
+	// Recheck makes Facts look at every node again.
+	Recheck()
+}
+
+// Request asks for one command.
+type Request struct {
+	// Txn holds the request's id, actor and version checks.
+	Txn     fsm.Txn
+	Command fsm.Command
+	// Decide, in place of Command, picks one from the very state that it will meet. Nil means nothing to do.
+	Decide func(fsm.State) (fsm.Command, error)
+	// Steps adds moves of the request's own, which commit before the planner's.
+	Steps  func(placement.State, placement.Conditions) ([]placement.Step, error)
+	DryRun bool
+}
+
+// Result is what a request did or, in a dry run, would do.
+type Result struct {
+	fsm.Outcome
+	Before, After fsm.State
+	Changes       []placement.Change
+}
+
+type waiting struct {
+	Request
+	ctx    context.Context
+	result Result
+	err    error
+	done   chan struct{}
+}
+
+// Timings takes the durations of the writer's work.
+type Timings struct {
+	Planned, Committed func(time.Duration)
+}
+
+// Writer lasts for one term.
+type Writer struct {
+	log      Log
+	machine  *fsm.Machine
+	logger   hclog.Logger
+	timings  Timings
+	planner  placement.Planner
+	requests chan *waiting
+	bell     notify.Bell
+	ended    chan struct{}
+}
+
+// NewWriter returns a writer whose requests wait until Run.
+func NewWriter(log Log, machine *fsm.Machine, timings Timings, logger hclog.Logger) *Writer {
+	return &Writer{
+		log: log, machine: machine, logger: logger, timings: timings,
+		requests: make(chan *waiting, maxWaitingRequests), bell: notify.NewBell(), ended: make(chan struct{}),
+	}
+}
+
+// Wake asks for a planning pass, after a change in what Nodes would say.
+func (w *Writer) Wake() { w.bell.Ring() }
+
+// Submit returns once the request is committed or refused. Either answer is
+// linearizable. Errors are the state's own refusals, or a *wire.Error.
+func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
+	job := &waiting{Request: request, ctx: ctx, done: make(chan struct{})}
+	select {
+	case w.requests <- job:
+	default:
+		return Result{}, wire.Errorf(wire.CodeRateLimited, "the leader has %d requests waiting, which is the limit; try again shortly", maxWaitingRequests)
+	}
+	select {
+	case <-job.done:
+		return job.result, job.err
+	case <-w.ended:
+		select {
+		case <-job.done:
+			return job.result, job.err
+		default:
+			return Result{}, wire.Errorf(wire.CodeNotLeader, "the leader changed")
+		}
+	case <-ctx.Done():
+		return Result{}, &wire.Error{Code: wire.CodeNotLeader, Message: "the leader did not commit in time", MaybeCommitted: !request.DryRun}
+	}
+}
+
+// Run serves requests, and plans whenever it is woken, until the term ends.
+func (w *Writer) Run(term context.Context, nodes Nodes) {
+	defer close(w.ended)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		var jobs []*waiting
+		select {
+		case <-term.Done():
+			return
+		case job := <-w.requests:
+			jobs = append(jobs, job)
+		case <-w.bell:
+		case <-alarm.C:
+		}
+		for len(jobs) < maxRequestsPerPass && len(w.requests) > 0 {
+			jobs = append(jobs, <-w.requests)
+		}
+		wakeAt, err := w.serve(term, nodes, jobs)
+		if err != nil {
+			nodes.Recheck()
+			wakeAt = time.Now().Add(retryPause)
+		}
+		if alarm.Stop(); !wakeAt.IsZero() {
+			alarm.Reset(time.Until(wakeAt))
+		}
+	}
+}
+
+// serve makes one pass. No job is answered before a quorum has vouched for the state that it saw.
+func (w *Writer) serve(term context.Context, nodes Nodes, jobs []*waiting) (wakeAt time.Time, err error) {
+	start := time.Now()
+	p := pass{Writer: w, state: w.machine.State(), conditions: nodes.Conditions()}
+	p.settle(nodes.Facts(p.state.Plan))
+	for _, job := range jobs {
+		if job.err = job.ctx.Err(); job.err == nil {
+			job.result, job.err = p.request(job.Request)
+		}
+	}
+	w.timings.Planned(time.Since(start))
+
+	if len(p.txns) > 0 {
+		err = w.commit(term, p.txns)
+	} else if len(jobs) > 0 {
+		err = w.log.Confirm(term)
+	}
+	for _, job := range jobs {
+		if err != nil {
+			maybe := job.result.Changed && !job.DryRun && !errors.Is(err, consensus.ErrNotLeader)
+			job.err = &wire.Error{Code: wire.CodeNotLeader, Message: "the leader could not commit: " + err.Error(), MaybeCommitted: maybe}
+		}
+		close(job.done)
+	}
+	return p.wakeAt, err
+}

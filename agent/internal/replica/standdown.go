@@ -1,0 +1,103 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/datadir"
+	"covey/fsm"
+	"covey/transport/wire"
+)
+
+// Accept brings the replica in line with a leader's view. A node that the view
+// leaves out drops its log, and with it the authority's key and any wish to be elected.
+func (r *Replica) Accept(view wire.View) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.enter(view.Term.Generation); err != nil {
+		return err
+	}
+	log := r.current.Load()
+	if log == nil || !log.HasState() {
+		return nil
+	}
+	if _, listed := view.Server(r.config.Peers.Self.ID); listed {
+		// A full disk must not end the agent; the next view tries again.
+		_ = r.config.Dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey = true, nil })
+		return nil
+	}
+	if log.Term() > view.Term.Number {
+		return nil // a deposed leader's word
+	}
+	return r.wipe(view.Term.Generation)
+}
+
+// enter moves to a generation, if it is later than this node's. It needs r.mu.
+func (r *Replica) enter(generation uint64) error {
+	identity := r.config.Dir.Identity()
+	if generation <= identity.Generation || r.closed {
+		return nil
+	}
+	if identity.Role != wire.RoleMember {
+		return r.config.Dir.Update(func(i *datadir.Identity) { i.Generation = generation })
+	}
+	if identity.HoldsLog {
+		r.config.Raft.Log.Warn("the mesh was recovered without this voter; it gives up its log and joins as an ordinary node")
+	}
+	return r.wipe(generation)
+}
+
+// wipe goes in an order that a crash at any point leaves fit to start from. It needs r.mu.
+func (r *Replica) wipe(generation uint64) error {
+	r.stop()
+	dir := r.config.Dir
+	if err := dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey = false, nil }); err != nil {
+		return err
+	}
+	if err := consensus.Wipe(dir.RaftDir()); err != nil {
+		return fmt.Errorf("delete the old raft log: %w", err)
+	}
+	if err := dir.Update(func(i *datadir.Identity) { i.Generation = generation }); err != nil {
+		return err
+	}
+	r.config.Machine.Reset()
+	return r.open()
+}
+
+// NextGeneration is the one that a recovery on this node would begin. It differs
+// from voter to voter, so that of two recoveries at once, one stands down to the other.
+func (r *Replica) NextGeneration() (uint64, error) {
+	log := r.current.Load()
+	if log != nil {
+		for rank, server := range log.Servers() {
+			if server.ID == r.config.Peers.Self.ID {
+				return r.config.Dir.Identity().Generation + 1 + uint64(rank), nil
+			}
+		}
+	}
+	return 0, errors.New("this node holds no copy of the mesh's state")
+}
+
+// Recover makes this node the only voter of a new generation, with all that its log holds.
+func (r *Replica) Recover(generation uint64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || generation <= r.config.Dir.Identity().Generation {
+		return errors.New("the mesh changed meanwhile; look at `covey status` again")
+	}
+	r.stop()
+	// The generation comes first: a lone voter must never run in the one that the others still share.
+	err := r.config.Dir.Update(func(i *datadir.Identity) { i.Generation = generation })
+	if err == nil {
+		config := r.raftConfig()
+		config.FSM = fsm.NewMachine()
+		err = consensus.Recover(config)
+	}
+	r.config.Machine.Reset()
+	if openErr := r.open(); openErr != nil {
+		r.failed <- openErr
+		return openErr
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package sessions
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"time"
+
+	"covey/agent/internal/planning"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+// refused ends a stream with words that end the node's agent too.
+type refused struct{ wire.Refusal }
+
+func (r refused) Error() string { return r.Message }
+
+var errRemoved = refused{wire.Refusal{Message: "this node was removed from the mesh", Removed: true}}
+
+// Enrol puts a node's record in the form that the log holds.
+func Enrol(who transport.Identity, publicKey []byte, address string, record wire.NodeRecord) fsm.Enrolment {
+	return fsm.Enrolment{
+		Node: placement.Node{
+			ID: who.Node, Name: record.Name, Labels: record.Labels, Capacity: record.Capacity,
+			Head: record.Head, MastersOnly: record.MastersOnly,
+		},
+		Role: string(who.Role), PublicKey: publicKey, Address: address,
+		Digest: record.Digest(), NeverVote: record.NeverVote, Version: record.Version,
+	}
+}
+
+// register checks the node against the roll, and commits what is new about it.
+// Even when nothing is, it passes through the writer: see condemn. It runs without h.mu.
+func (h *Hub) register(ctx context.Context, s *session, caller Caller) error {
+	enrolment, err := h.enrolment(s, caller)
+	if err != nil {
+		return err
+	}
+	_, err = h.Writer.Submit(ctx, planning.Request{Decide: func(state fsm.State) (fsm.Command, error) {
+		return fsm.Register{Enrolment: enrolment}, checkRoll(state, s.node, caller.Certificate)
+	}})
+	if errors.Is(err, placement.ErrInvalid) {
+		return refused{wire.Refusal{Message: err.Error()}}
+	}
+	return err
+}
+
+func checkRoll(state fsm.State, id placement.NodeID, certificate *x509.Certificate) error {
+	member, onRoll := state.Member(id)
+	switch {
+	case state.Removed(id):
+		return errRemoved
+	case onRoll && !bytes.Equal(member.PublicKey, certificate.RawSubjectPublicKeyInfo):
+		return refused{wire.Refusal{Message: "the mesh knows this node's id under another key; delete the data directory and join again"}}
+	case !onRoll && time.Now().After(certificate.NotAfter):
+		return refused{wire.Refusal{Message: "this node was silent for so long that the mesh forgot it and its certificate expired; " +
+			"delete the data directory and join again"}}
+	}
+	return nil
+}
+
+// enrolment finds the record that the Hello vouches for: on the roll, in gossip, or from the node itself.
+func (h *Hub) enrolment(s *session, caller Caller) (fsm.Enrolment, error) {
+	hello := caller.Hello
+	member, _ := h.Machine.State().Member(s.node)
+	enrolment := member.Enrolment
+	if member.Digest != hello.Digest || member.Digest == "" {
+		record := h.Gossiped(s.node)
+		if record == nil || record.Digest() != hello.Digest {
+			var err error
+			if record, err = s.askForRecord(); err != nil {
+				return enrolment, err
+			}
+		}
+		enrolment = Enrol(caller.Identity, caller.Certificate.RawSubjectPublicKeyInfo, hello.Address, *record)
+		// A later release's record may have fields that this one drops, so the node's own digest is kept.
+		enrolment.Digest = hello.Digest
+	}
+	enrolment.Address, enrolment.Kinds = hello.Address, nil
+	if caller.Role == wire.RoleMember && len(hello.Kinds) > 0 {
+		enrolment.Kinds = hello.Kinds
+	}
+	return enrolment, nil
+}
+
+func (s *session) askForRecord() (*wire.NodeRecord, error) {
+	if err := s.send(wire.LeaderMessage{WantRecord: true}); err != nil {
+		return nil, err
+	}
+	for {
+		message, err := s.stream.Receive(sendTimeout)
+		if err != nil || message.Record != nil {
+			return message.Record, err
+		}
+	}
+}
+
+// checkAddress warns a node whose advertised address does not lead to it. It runs without h.mu.
+func (h *Hub) checkAddress(ctx context.Context, s *session, address string) {
+	if err := h.Reach(ctx, s.node, address); err != nil && ctx.Err() == nil {
+		_ = s.send(wire.LeaderMessage{Warning: fmt.Sprintf("the leader cannot reach this node at %s (%v); "+
+			"give --advertise an address that the other nodes can reach, and open its port for TCP and UDP", address, err)})
+	}
+}

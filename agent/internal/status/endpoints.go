@@ -1,0 +1,66 @@
+package status
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// Endpoints lists the named ports of an app's running processes, the master's first.
+func (s Source) Endpoints(app string) (wire.Endpoints, error) {
+	if _, err := s.state.Plan.FindApp(app); err != nil {
+		return wire.Endpoints{}, err
+	}
+	masters, others := []wire.Endpoint{}, []wire.Endpoint{}
+	for executor := range s.state.Plan.Executors(app) {
+		described := s.executor(executor)
+		if !wire.HasNode(s.state.Plan, executor) || described.State != wire.StateRunning {
+			continue
+		}
+		member, _ := s.state.Member(executor.Node)
+		host, _, _ := net.SplitHostPort(member.Address)
+		for _, name := range slices.Sorted(maps.Keys(described.Ports)) {
+			port := described.Ports[name]
+			endpoint := wire.Endpoint{
+				ID: described.ID, Group: described.Group, Name: name, Node: described.Node, Healthy: described.Healthy,
+				Host: host, Port: port, Address: net.JoinHostPort(host, strconv.Itoa(port)),
+			}
+			if executor.ID.IsMaster() {
+				masters = append(masters, endpoint)
+			} else {
+				others = append(others, endpoint)
+			}
+		}
+	}
+	return wire.Endpoints{Endpoints: append(masters, others...)}, nil
+}
+
+// Queues lists the queues with what their apps hold.
+func (s Source) Queues() wire.QueueList {
+	apps, milliCores := map[string]int{}, map[string]int64{}
+	for app := range s.state.Plan.Apps() {
+		apps[app.Spec.Queue]++
+		for executor := range s.state.Plan.Executors(app.Spec.Name) {
+			if !executor.Phase.Finished() && wire.HasNode(s.state.Plan, executor) {
+				milliCores[app.Spec.Queue] += executor.Size.MilliCores
+			}
+		}
+	}
+	list := wire.QueueList{Queues: []wire.QueueStatus{}}
+	for queue := range s.state.Plan.Queues() {
+		list.Queues = append(list.Queues, wire.QueueStatus{
+			Name: queue.Name, Require: append([]string{}, queue.Require...), Apps: apps[queue.Name],
+			MaxCores: float64(queue.MaxMilliCores) / placement.Milli, UsedCores: float64(milliCores[queue.Name]) / placement.Milli,
+		})
+	}
+	return list
+}
+
+// Explain says why an app's executors are where they are, or wait.
+func (s Source) Explain(app string) (placement.Explanation, error) {
+	return s.state.Plan.Explain(app, s.conditions)
+}

@@ -1,0 +1,199 @@
+package status
+
+import (
+	"fmt"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	// A progress names this many things that it waits for; more would say the same.
+	maxReasons = 5
+	// A process that ended this often without ever counting as up is not about to.
+	hopelessRestarts = 2
+)
+
+// tally gathers one Progress.
+type tally struct {
+	wire.Progress
+	// moving means that something is under way; blockers are what nothing under way would change.
+	moving             bool
+	blockers, failures []string
+}
+
+func (t *tally) await(format string, args ...any) {
+	t.moving = true
+	if len(t.Reasons) < maxReasons {
+		t.Reasons = append(t.Reasons, fmt.Sprintf(format, args...))
+	}
+}
+
+// Progress tells how far the processes are from the plan. Supply, which may be
+// nil, says what is being done to make room for an app, or "" if nothing is.
+func (s Source) Progress(query wire.ProgressQuery, supply func(app string) string) (wire.Progress, error) {
+	var t tally
+	for _, name := range query.Apps {
+		app, err := s.state.Plan.FindApp(name)
+		if query.Finish && err == nil {
+			err = checkFinite(app)
+		}
+		if query.Finish && err != nil {
+			return t.Progress, err
+		}
+		if err == nil {
+			s.tallyWaiting(&t, app, query.Finish, supply)
+			s.tallyPlaced(&t, app, query.Finish)
+		}
+		for stopping := range s.state.Plan.StoppingOf(name) {
+			s.tallyStopping(&t, stopping)
+		}
+	}
+	for _, name := range query.Nodes {
+		s.tallyNode(&t, name)
+	}
+	switch {
+	case len(t.blockers) > 0:
+		t.Outcome, t.Reasons = wire.OutcomeBlocked, t.blockers[:min(len(t.blockers), maxReasons)]
+	case t.moving:
+	case len(t.failures) > 0:
+		t.Outcome, t.Reasons = wire.OutcomeFailed, t.failures[:min(len(t.failures), maxReasons)]
+	default:
+		t.Outcome = wire.OutcomeDone
+	}
+	return t.Progress, nil
+}
+
+func checkFinite(app placement.App) error {
+	for _, group := range app.Spec.Groups {
+		if group.Restart != placement.RestartAlways {
+			return nil
+		}
+	}
+	return wire.Errorf(wire.CodeInvalid, "app %s never finishes, since its executors have restart: always; use never or on-failure", app.Spec.Name)
+}
+
+func isBatch(app placement.App, group string) bool {
+	spec, ok := app.Spec.Groups[group]
+	return ok && spec.Restart != placement.RestartAlways
+}
+
+// tallyWaiting covers the executors that have no place.
+func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply func(string) string) {
+	name := app.Spec.Name
+	for _, pending := range s.state.Plan.Pending(name, s.conditions) {
+		reason := fmt.Sprintf("%s.%s: %s", name, pending.Group, pending.Reason)
+		counts := s.state.Plan.Counts(name, pending.Group)
+		if !finish && isBatch(app, pending.Group) && pending.UnderWay && counts.Placed > 0 {
+			continue // later waves are not waited for
+		}
+		t.Wanted += pending.Count
+		var coming string
+		if supply != nil {
+			coming = supply(name)
+		}
+		switch {
+		case coming != "":
+			t.await("%s; %s", reason, coming)
+		case pending.UnderWay || finish: // other apps may yet make room for a batch
+			t.await("%s", reason)
+		default:
+			t.blockers = append(t.blockers, reason)
+		}
+	}
+}
+
+// tallyPlaced covers the executors that have one.
+func (s Source) tallyPlaced(t *tally, app placement.App, finish bool) {
+	plan, history := s.state.Plan, s.state.History(app.Spec.Name)
+	// After an update a copy must prove itself, or one that dies at once would pass for done.
+	updated := len(history) > 1 && history[len(history)-1].Version == app.Version
+	for executor := range plan.Executors(app.Spec.Name) {
+		batch := isBatch(app, executor.ID.Group)
+		if !wire.HasNode(plan, executor) || finish && !batch {
+			continue
+		}
+		t.Wanted++
+		report, _ := s.report(executor)
+		switch {
+		case executor.Phase.Finished():
+			s.tallyFinished(t, executor, finish)
+		case finish:
+			t.moving = true
+		case plan.Outdated(executor) && !batch:
+			t.moving = true
+		case report.State == wire.StateRunning && (report.Ready || report.Healthy && (batch || !updated && report.Restarts == 0)):
+			t.Reached++
+		case report.LastExit != nil && !batch && report.State == wire.StateRestarting && hopeless(report):
+			t.blockers = append(t.blockers, s.haltedBy(executor, *report.LastExit))
+		case report.Waiting != "":
+			t.await("%s: %s", executor.ID, report.Waiting)
+		case s.conditions.Paused(executor.Node):
+			t.await("%s: node %s does not answer", executor.ID, plan.NodeName(executor))
+		default:
+			t.moving = true
+		}
+	}
+}
+
+func hopeless(report wire.CopyReport) bool {
+	reason := report.LastExit.Reason
+	return reason == placement.ExitStartFailed || reason == placement.ExitUnhealthy || report.Restarts >= hopelessRestarts
+}
+
+func (s Source) haltedBy(executor placement.Executor, exit placement.Exit) string {
+	reason := s.trouble(executor, exit)
+	if s.state.Plan.Counts(executor.ID.App, executor.ID.Group).Outdated > 0 {
+		return "the update has halted, and the old copies keep running: " + reason
+	}
+	return reason
+}
+
+func (s Source) tallyFinished(t *tally, executor placement.Executor, finish bool) {
+	t.Reached++
+	if executor.Phase != placement.PhaseFailed {
+		return
+	}
+	exit := placement.Exit{Reason: placement.ExitLost}
+	if executor.Exit != nil {
+		exit = *executor.Exit
+	}
+	if finish {
+		t.failures = append(t.failures, s.trouble(executor, exit))
+	} else if exit.Reason == placement.ExitStartFailed {
+		t.blockers = append(t.blockers, s.trouble(executor, exit))
+	}
+}
+
+func (s Source) tallyStopping(t *tally, stopping placement.Stopping) {
+	t.Stopping++
+	t.moving = true
+	if s.conditions.Paused(stopping.Node) {
+		node, _ := s.state.Plan.Node(stopping.Node)
+		t.await("%s: node %s does not answer", stopping.ID, node.Name)
+	}
+}
+
+// tallyNode covers a node that is being drained or removed.
+func (s Source) tallyNode(t *tally, name string) {
+	plan := s.state.Plan
+	t.Wanted++
+	node, err := plan.FindNode(name)
+	member, _ := s.state.Member(node.ID)
+	if err != nil || !member.Leaving && (node.Drain == nil || node.Down || wire.IsEmpty(plan, node.ID)) {
+		t.Reached++
+		return
+	}
+	for stopping := range plan.StoppingOn(node.ID) {
+		s.tallyStopping(t, stopping)
+	}
+	blocker := plan.DrainBlocker(node.ID, s.conditions)
+	switch {
+	case blocker != "":
+		t.await("%s: %s", name, blocker)
+	case member.Leaving && wire.IsEmpty(plan, node.ID):
+		t.await("%s is handing over its vote", name)
+	default:
+		t.await("%s is moving its executors", name)
+	}
+}

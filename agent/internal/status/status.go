@@ -1,0 +1,204 @@
+// Package status joins the plan with what the nodes report, into the documents that people read.
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// Live is what only the leader hears from the nodes.
+type Live interface {
+	Report(placement.NodeID, wire.CopyID) (wire.CopyReport, bool)
+	Running(app, group string) int
+	Conditions() placement.Conditions
+}
+
+// Source is the mesh at one moment.
+type Source struct {
+	state      fsm.State
+	view       wire.View
+	live       Live
+	conditions placement.Conditions
+}
+
+// From returns the leader's picture.
+func From(state fsm.State, view wire.View, live Live) Source {
+	return Source{state: state, view: view, live: live, conditions: live.Conditions()}
+}
+
+// FromReplica returns the picture of a voter that hears no reports. Alive is its best guess about a node.
+func FromReplica(state fsm.State, view wire.View, alive func(placement.NodeID) bool) Source {
+	return Source{state: state, view: view, conditions: placement.Conditions{
+		Now: time.Now(), Paused: func(id placement.NodeID) bool { return !alive(id) },
+	}}
+}
+
+// Status answers a query. An app that it names must exist.
+func (s Source) Status(query wire.StatusQuery) (wire.Status, error) {
+	status := s.header()
+	status.Nodes = s.nodes()
+	for _, name := range query.Apps {
+		app, err := s.state.Plan.FindApp(name)
+		if err != nil {
+			return status, err
+		}
+		status.Apps = append(status.Apps, s.app(app, query.Brief, true))
+	}
+	if len(query.Apps) == 0 && !query.NoApps {
+		for app := range s.state.Plan.Apps() {
+			status.Apps = append(status.Apps, s.app(app, query.Brief, true))
+		}
+	}
+	return status, nil
+}
+
+func (s Source) header() wire.Status {
+	leader, _ := s.state.Member(s.view.Leader)
+	return wire.Status{
+		PlanVersion: s.state.Plan.Version(), Leader: leader.Node.Name, Stale: s.live == nil,
+		FaultTolerance: s.FaultTolerance(), Nodes: []wire.NodeStatus{}, Apps: []wire.AppStatus{},
+	}
+}
+
+// FaultTolerance is how many more voters may fail before the mesh stops taking changes.
+func (s Source) FaultTolerance() int {
+	var voters, live int
+	for _, server := range s.view.Servers {
+		if !server.Voter {
+			continue
+		}
+		voters++
+		if node, _ := s.state.Plan.Node(server.ID); !node.Down && !s.conditions.Paused(server.ID) {
+			live++
+		}
+	}
+	return max(0, live-(voters/2+1))
+}
+
+func (s Source) nodes() []wire.NodeStatus {
+	nodes := []wire.NodeStatus{}
+	for node := range s.state.Plan.Nodes() {
+		member, _ := s.state.Member(node.ID)
+		server, _ := s.view.Server(node.ID)
+		described := wire.DescribeNode(s.state.Plan, node, s.conditions)
+		described.Address, described.Voter = member.Address, server.Voter
+		described.Role, described.Version = wire.Role(member.Role), member.Version
+		nodes = append(nodes, described)
+	}
+	return nodes
+}
+
+func (s Source) app(app placement.App, brief, withStopping bool) wire.AppStatus {
+	plan, name := s.state.Plan, app.Spec.Name
+	described := wire.DescribeApp(plan, app, s.conditions)
+	if brief {
+		s.summarise(&described)
+	} else {
+		for executor := range plan.Executors(name) {
+			if wire.HasNode(plan, executor) {
+				described.Add(s.executor(executor))
+			}
+		}
+		if withStopping {
+			s.addStopping(&described)
+		}
+	}
+	for group, counts := range described.Groups {
+		if counts.Outdated > 0 {
+			counts.UpdateHalted = s.updateHalted(name, group)
+			described.Groups[group] = counts
+		}
+	}
+	return described
+}
+
+// summarise counts the running executors without listing them.
+func (s Source) summarise(app *wire.AppStatus) {
+	plan := s.state.Plan
+	if master, ok := plan.Executor(placement.MasterID(app.Name)); ok && wire.HasNode(plan, master) {
+		app.Add(s.executor(master))
+	}
+	for name, group := range app.Groups {
+		if s.live == nil {
+			group.Running = plan.Counts(app.Name, name).Ready
+		} else {
+			group.Running = min(s.live.Running(app.Name, name), group.Placed)
+		}
+		app.Groups[name] = group
+	}
+}
+
+// addStopping lists the copies on their way out, unless a successor already stands under the same id.
+func (s Source) addStopping(app *wire.AppStatus) {
+	plan, listed := s.state.Plan, map[placement.ExecutorID]bool{}
+	for stopping := range plan.StoppingOf(app.Name) {
+		if _, succeeded := plan.Executor(stopping.ID); succeeded || listed[stopping.ID] {
+			continue
+		}
+		listed[stopping.ID] = true
+		described := s.executor(placement.Executor{ID: stopping.ID, Node: stopping.Node, Epoch: stopping.Epoch, Size: stopping.Size})
+		described.State, described.Waiting = wire.StateStopping, ""
+		app.Add(described)
+	}
+}
+
+func (s Source) report(executor placement.Executor) (wire.CopyReport, bool) {
+	if s.live == nil || executor.Phase.Finished() {
+		return wire.CopyReport{}, false
+	}
+	return s.live.Report(executor.Node, wire.CopyID{ID: executor.ID, Epoch: executor.Epoch})
+}
+
+func (s Source) executor(executor placement.Executor) wire.ExecutorStatus {
+	described := wire.DescribeExecutor(s.state.Plan, executor)
+	if report, ok := s.report(executor); ok {
+		described.State, described.Healthy, described.Waiting = report.State, report.Healthy, report.Waiting
+		described.PID, described.StartedAt, described.Restarts = report.PID, report.StartedAt, report.Restarts
+		described.Ports, described.Usage = report.Ports, report.Usage
+		described.SetExit(report.LastExit)
+	}
+	if described.State == wire.StatePlaced && s.state.Plan.Held(executor) {
+		described.Waiting = "its old copy has not stopped yet"
+	}
+	return described
+}
+
+// updateHalted names a new copy whose failure holds up the rest of its group.
+func (s Source) updateHalted(app, group string) string {
+	for executor := range s.state.Plan.Executors(app) {
+		if executor.ID.Group != group || executor.Phase == placement.PhaseReady || s.state.Plan.Outdated(executor) {
+			continue
+		}
+		if report, ok := s.report(executor); ok && report.LastExit != nil {
+			return s.trouble(executor, *report.LastExit) + "; the old copies keep running"
+		}
+	}
+	return ""
+}
+
+// trouble tells how a process ended.
+func (s Source) trouble(executor placement.Executor, exit placement.Exit) string {
+	var how string
+	switch exit.Reason {
+	case placement.ExitStartFailed:
+		how = "cannot start"
+	case placement.ExitExited:
+		how = fmt.Sprintf("exited with code %d", exit.Code)
+	case placement.ExitSignal:
+		how = fmt.Sprintf("was ended by a signal (code %d)", exit.Code)
+	case placement.ExitOutOfMemory:
+		how = "ran out of memory"
+	case placement.ExitUnhealthy:
+		how = "failed its health check"
+	default:
+		how = "was lost"
+	}
+	if exit.Message != "" {
+		how += ": " + exit.Message
+	}
+	return fmt.Sprintf("%s on %s %s", executor.ID, s.state.Plan.NodeName(executor), how)
+}

@@ -1,0 +1,163 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"covey/agent/internal/api"
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/datadir"
+	"covey/agent/internal/joining"
+	"covey/agent/internal/leader"
+	"covey/agent/internal/link"
+	"covey/agent/internal/peers"
+	"covey/agent/internal/planning"
+	"covey/agent/internal/replica"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/gossip"
+	"covey/transport/wire"
+)
+
+// parts are the pieces of a node that is in a mesh.
+type parts struct {
+	node
+	credentials *transport.Credentials
+	machine     *fsm.Machine
+	peers       *peers.Directory
+	office      *leader.Office
+	api         *api.Server
+}
+
+// assemble makes the parts that neither write to the log nor touch a process.
+func (n node) assemble() (*parts, error) {
+	identity, remembered := n.dir.Identity(), n.dir.Peers()
+	credentials, err := transport.NewCredentials(identity.CA, identity.Certificate, identity.Key)
+	if err != nil {
+		return nil, fmt.Errorf("the identity in %s is damaged (%w); %s", n.dir.Path(), err, n.dir.StartOver())
+	}
+	p := &parts{node: n, credentials: credentials, machine: fsm.NewMachine()}
+	p.peers = peers.New(peers.Config{
+		Self: wire.Peer{ID: identity.ID, Name: n.record.Name, Address: n.address}, Local: loopbackFor(n.port.Addr()),
+		Credentials: credentials, Machine: p.machine, View: remembered.View, Others: remembered.Others, Seeds: n.settings.Join,
+	})
+	p.peers.Gossip, err = gossip.Start(gossip.Config{
+		Port: n.port, Credentials: credentials, MeshID: identity.Mesh, Key: identity.GossipKey,
+		Advertise: n.address, Record: n.record, Known: p.peers.Known, Log: n.log.Named("gossip"),
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.peers.Gossip.Watch(p.hearGossip)
+	p.office = &leader.Office{Config: leader.Config{
+		Dir: n.dir, Machine: p.machine, Peers: p.peers, Credentials: credentials,
+		LostAfter: n.settings.LostAfter, CertLifetime: n.settings.CertLifetime, Log: n.log.Named("leader"),
+		Timings: planning.Timings{Planned: func(time.Duration) {}, Committed: func(time.Duration) {}},
+	}}
+	p.api = api.New(api.Config{
+		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Record: n.record,
+		Instance: rand.Text(), LocalUser: userName(), CertLifetime: n.settings.CertLifetime, Log: n.log.Named("api"),
+	})
+	return p, nil
+}
+
+func (p *parts) hearGossip(member gossip.Member) {
+	if claimant, ok := p.peers.Gossip.Leader(); ok {
+		p.peers.Hear(peers.Rumour{Leader: claimant.ID, Term: claimant.Leads})
+	}
+	if term := p.office.Current(); term != nil && !member.Alive {
+		term.Hub.Suspect(member.ID)
+	}
+}
+
+// run serves until ctx ends or a part fails. The node's own stream ends first,
+// so that its goodbye still finds a leader when that is this very node.
+func (p *parts) run(ctx context.Context, socket net.Listener) error {
+	serving, stop := context.WithCancel(context.Background())
+	group, serving := errgroup.WithContext(serving)
+	removed := func(id placement.NodeID) bool { return p.machine.State().Removed(id) }
+	group.Go(func() error { return p.port.Serve(serving, p.credentials, removed, p.log.Named("port")) })
+	group.Go(func() error { return p.api.Serve(serving, p.port.Listener(transport.ProtocolHTTP)) })
+	group.Go(func() error { return p.api.Serve(serving, socket) })
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(serving, cancel)()
+	err := p.takePart(ctx, serving, group)
+	stop()
+	p.peers.Close()
+	if failure := group.Wait(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) error {
+	if err := joining.CheckAlone(ctx, p.dir, p.credentials, p.peers.Known(), p.api.Instance); err != nil {
+		return err
+	}
+	if err := errors.Join(p.dir.SaveSettings(p.settings), p.dir.Update(func(i *datadir.Identity) { i.Address = p.address })); err != nil {
+		return err
+	}
+	processes, err := p.attachKeeper(ctx)
+	if err != nil {
+		return err
+	}
+	group.Go(func() error { return processes.Run(serving) })
+
+	log := replica.New(replica.Config{
+		Raft: consensus.Config{
+			Port: p.port, Credentials: p.credentials, Resolve: p.peers.Address,
+			SnapshotEvery: p.settings.SnapshotEvery, Log: p.log.Named("raft"),
+		},
+		Dir: p.dir, Machine: p.machine, Peers: p.peers, Lead: p.office.Lead,
+	})
+	p.office.Outdated = log.Outdated
+	if err := log.Open(); err != nil {
+		return err
+	}
+	defer log.Close()
+	stream := link.New(link.Config{
+		Record: p.record, Credentials: p.credentials, Dir: p.dir, Peers: p.peers, Replica: log, Keeper: processes,
+		Assigned: func(wire.Assignments) {}, Log: p.log,
+	})
+	group.Go(func() error { return log.Run(serving) })
+	group.Go(func() error { return p.peers.Gossip.Run(serving) })
+	group.Go(func() error { return p.office.Accept(serving, p.port.Listener(transport.ProtocolNode)) })
+	p.api.Ready(api.Parts{Replica: log, Link: stream, Keeper: processes})
+	p.log.Info("agent started", "name", p.record.Name, "address", p.address, "data_dir", p.dir.Path(), "version", p.record.Version)
+
+	err = stream.Run(ctx)
+	if p.settings.StopOnExit || errors.Is(err, link.ErrRemoved) {
+		if stopErr := processes.StopAll(context.Background()); stopErr != nil {
+			return fmt.Errorf("stop the executors: %w", stopErr)
+		}
+	}
+	return err
+}
+
+// loopbackFor returns where this process reaches a port that it has bound.
+func loopbackFor(bound netip.AddrPort) string {
+	if bound.Addr().IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(int(bound.Port())))
+	}
+	return bound.String()
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+}
