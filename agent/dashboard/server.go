@@ -52,6 +52,9 @@ func Listen(address string, agent *client.Client) (*Server, error) {
 // Link is the page's URL. Whoever has it, on this host, has the client's rights.
 func (s *Server) Link() string { return "http://" + s.listener.Addr().String() + "/" + s.secret + "/" }
 
+// Close frees the port of a dashboard that is not served after all.
+func (s *Server) Close() { _ = s.listener.Close() }
+
 // Serve answers requests until ctx ends, and then closes the port.
 func (s *Server) Serve(ctx context.Context) error {
 	page, err := fs.Sub(embedded, "page")

@@ -59,7 +59,7 @@ func (p *program) rootCommand() *cobra.Command {
 		p.rebalanceCommand(), p.deleteCommand(), p.waitCommand(), p.execCommand())
 	section("Look",
 		p.statusCommand(), p.nodesCommand(), p.logsCommand(), p.eventsCommand(),
-		p.endpointsCommand(), p.historyCommand(),
+		p.endpointsCommand(), p.historyCommand(), p.uiCommand(),
 	)
 	section("Look after the mesh",
 		p.nodeCommand(), p.queueCommand(), p.configCommand(), p.doctorCommand(), p.snapshotCommand(), p.recoverCommand(),

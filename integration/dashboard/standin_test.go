@@ -1,0 +1,155 @@
+package dashboard
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"covey/agent/dashboard"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+// scene is all that a stand-in tells.
+type scene struct {
+	status  wire.Status
+	events  []wire.Event
+	logs    []wire.LogLine
+	history wire.History
+	// outcome answers every change.
+	outcome wire.ChangeResult
+}
+
+// standIn answers as an agent would, from a scene.
+type standIn struct {
+	link string
+
+	mu      sync.Mutex
+	scene   scene
+	changed chan struct{}
+}
+
+func startStandIn(t testing.TB, initial scene) *standIn {
+	t.Helper()
+	requireChromium(t)
+	dir, err := os.MkdirTemp("", "ui") // short enough for a socket's path
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	socket, err := net.Listen("unix", filepath.Join(dir, "agent.sock"))
+	check(t, err)
+	mesh, err := client.New(client.Config{DataDir: dir})
+	check(t, err)
+	ui, err := dashboard.Listen("0", mesh)
+	check(t, err)
+
+	s := &standIn{link: ui.Link(), scene: initial, changed: make(chan struct{})}
+	agent := &http.Server{Handler: s.routes(initial)}
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving errgroup.Group
+	serving.Go(func() error { return ui.Serve(ctx) })
+	serving.Go(func() error { return agent.Serve(socket) })
+	t.Cleanup(func() {
+		cancel()
+		_ = agent.Close()
+		_ = serving.Wait() // always "server closed"
+	})
+	return s
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *standIn) routes(fixed scene) http.Handler {
+	mux := http.NewServeMux()
+	answer(mux, wire.GetHealth, wire.Health{Healthy: true})
+	answer(mux, wire.GetAgent, wire.AgentInfo{Caller: wire.RoleOperator})
+	answer(mux, wire.GetHistory, fixed.history)
+	answer(mux, wire.GetEvents, fixed.events...)
+	answer(mux, wire.GetLogs, fixed.logs...)
+	answer(mux, wire.ScaleApp, fixed.outcome)
+	answer(mux, wire.DrainNodes, fixed.outcome)
+	mux.HandleFunc(wire.WatchStatus.Path, func(w http.ResponseWriter, r *http.Request) {
+		for r.Context().Err() == nil {
+			s.mu.Lock()
+			line, _ := json.Marshal(s.scene.status)
+			changed := s.changed
+			s.mu.Unlock()
+			_, _ = w.Write(append(line, '\n'))
+			_ = http.NewResponseController(w).Flush()
+			select {
+			case <-changed:
+			case <-r.Context().Done():
+			}
+		}
+	})
+	return mux
+}
+
+func answer[Request, Answer any](mux *http.ServeMux, route wire.Route[Request, Answer], documents ...Answer) {
+	mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+		if _, err := route.ReadRequest(r); err != nil {
+			w.WriteHeader(http.StatusBadRequest)
+			_ = json.NewEncoder(w).Encode(wire.Failure{Error: wire.Errorf(wire.CodeInvalid, "%v", err)})
+			return
+		}
+		for _, document := range documents {
+			_ = json.NewEncoder(w).Encode(document)
+		}
+		if route.Answer == wire.Lines {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
+	})
+}
+
+// change edits the status, and returns its new plan version.
+func (s *standIn) change(edit func(*wire.Status)) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit(&s.scene.status)
+	s.scene.status.PlanVersion++
+	close(s.changed)
+	s.changed = make(chan struct{})
+	return s.scene.status.PlanVersion
+}
+
+// madeUpMesh has 16-core nodes in four zones, and one-core executors dealt over them in turn.
+func madeUpMesh(nodes, apps, executors int) wire.Status {
+	status := wire.Status{PlanVersion: 1, Leader: "node-1", FaultTolerance: 1, Apps: []wire.AppStatus{}}
+	for i := range nodes {
+		status.Nodes = append(status.Nodes, wire.NodeStatus{
+			Name: fmt.Sprint("node-", i+1), Address: "192.0.2.1:7700", Status: wire.NodeReady, Voter: i < 3,
+			Labels:   map[string]string{"zone": string(rune('a' + 4*i/nodes)), "pool": []string{"steady", "spot"}[i%2]},
+			Capacity: wire.Amounts{Cores: 16, MemoryMiB: 65536},
+		})
+	}
+	each := executors / max(apps, 1)
+	for a := range apps {
+		app := wire.AppStatus{Name: fmt.Sprint("app-", a+1), Version: 1, Queue: "default", Groups: map[string]wire.GroupStatus{
+			"worker": {Desired: each, Placed: each, Running: each, Cores: 1, MemoryMiB: 2048},
+		}}
+		for i := range each {
+			node := &status.Nodes[(a*each+i)%nodes]
+			node.Allocated.Cores++
+			node.Allocated.MemoryMiB += 2048
+			app.Executors = append(app.Executors, wire.ExecutorStatus{
+				ID: fmt.Sprint(app.Name, ".worker.", i), Group: "worker", Node: node.Name,
+				State: wire.StateRunning, Cores: 1, MemoryMiB: 2048, GPUDevices: []int{},
+			})
+		}
+		status.Apps = append(status.Apps, app)
+	}
+	return status
+}
