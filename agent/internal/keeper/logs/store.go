@@ -56,7 +56,7 @@ type stream struct {
 	readers            map[chan struct{}]struct{}
 }
 
-func (s *stream) size() int64 { return s.end - s.start }
+func (st *stream) size() int64 { return st.end - st.start }
 
 // Open takes stock of dir, which the first write makes if need be. It leaves other files there alone.
 func Open(dir string, limits Limits) *Store {
