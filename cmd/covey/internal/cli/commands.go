@@ -37,7 +37,14 @@ func (p *program) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	version := root.Flags().Bool("version", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *version {
+			p.printVersion()
+			return nil
+		}
+		return cmd.Help()
+	}
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
@@ -53,19 +60,19 @@ func (p *program) rootCommand() *cobra.Command {
 		}
 	}
 	section("Start a mesh",
-		p.tokenCommand())
+		p.devCommand(), p.agentCommand(), p.tokenCommand(), keeperCommand())
 	section("Run apps",
 		p.applyCommand(), p.runCommand(), p.scaleCommand(), p.restartCommand(), p.rollbackCommand(),
 		p.rebalanceCommand(), p.deleteCommand(), p.waitCommand(), p.execCommand())
 	section("Look",
-		p.statusCommand(), p.nodesCommand(), p.logsCommand(), p.eventsCommand(),
+		p.statusCommand(), p.nodesCommand(), p.logsCommand(), p.eventsCommand(), p.explainCommand(),
 		p.endpointsCommand(), p.historyCommand(), p.uiCommand(),
 	)
 	section("Look after the mesh",
 		p.nodeCommand(), p.queueCommand(), p.configCommand(), p.doctorCommand(), p.snapshotCommand(), p.recoverCommand(),
 	)
 	section("Work without a mesh",
-		p.templateCommand(), p.validateCommand(), p.completionCommand())
+		p.templateCommand(), p.validateCommand(), p.simulateCommand(), p.versionCommand(), p.completionCommand())
 	root.SetHelpCommandGroupID("Work without a mesh")
 	return root
 }
