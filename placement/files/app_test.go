@@ -166,7 +166,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{withGroup("env: [A=b]"), 5, "key: value"},
 		{withGroup("count: 1", "count: 2"), 6, "duplicate key, first given on line 5"},
 		{withGroup("env:", "  A: 1", "  A: 2"), 7, "duplicate key"},
-		{withGroup("strategy: spred"), 5, "spread, consolidate, pack"},
+		{withGroup("strategy: scatter"), 5, "spread, consolidate, pack"},
 		{withGroup("require: !spot"), 5, "quotes"},
 		{withGroup("require: {disk: ssd}"), 5, "disk=ssd"},
 		{withGroup("require:", "- a=b", "- a in b"), 7, "selector"},

@@ -80,7 +80,7 @@ func TestClusterValidators(t *testing.T) {
 
 func TestAppsThatCouldNeverBePlaced(t *testing.T) {
 	const (
-		two  = "nodes: [{name: a, cores: 4, memory: 4g, gpus: 1, labels: {disk: ssd}}, {name: b, cores: 2, memory: 8g}]\n"
+		two  = "nodes: [{name: a, cores: 4, memory: 4g, gpus: 1, labels: {disk: ssd, rack: r}}, {name: b, cores: 2, memory: 8g}]\n"
 		one  = "nodes: [{name: a, cores: 4, memory: 4g}]\n"
 		ml   = "queues: [{name: default, require: disk=hdd, max_cores: 3}]\n"
 		none = ""
@@ -96,6 +96,8 @@ func TestAppsThatCouldNeverBePlaced(t *testing.T) {
 		{two, "", "require: [disk=hdd, disk=ssd]", ""},
 		{two, "", "require: disk=ssd, near: {nodes: [b]}", ""},
 		{two, "", "require: disk=ssd, near: {nodes: [b], relax_after: never}", "near never relaxes"},
+		{two, "", "require: disk=ssd, near: {racks: [r], relax_after: never}", ""},
+		{two, "", "require: disk=ssd, near: {nodes: [b], racks: [r], relax_after: never}", "near never relaxes"},
 		{two, "cores: 5", "cores: 1", "the master of x"},
 		{two, "cores: 2, placement: colocate", "cores: 2", ""},
 		{two, "cores: 2, placement: colocate", "cores: 3", "colocate"},
