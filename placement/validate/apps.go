@@ -159,10 +159,7 @@ func (d demand) obstacle(nodes []placement.Node, queue placement.Queue) string {
 func isModel(node placement.Node) bool { return node.Labels[placement.LabelNode] == "" }
 
 func isNear(node placement.Node, near *placement.Near) bool {
-	if len(near.Nodes) > 0 {
-		return slices.Contains(near.Nodes, node.Name)
-	}
-	return slices.Contains(near.Racks, node.Labels[placement.LabelRack])
+	return slices.Contains(near.Nodes, node.Name) || slices.Contains(near.Racks, node.Labels[placement.LabelRack])
 }
 
 func holds(node placement.Node, size placement.Resources) bool {

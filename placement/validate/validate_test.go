@@ -97,7 +97,7 @@ func TestAppsThatCouldNeverBePlaced(t *testing.T) {
 		{two, "", "require: disk=ssd, near: {nodes: [b]}", ""},
 		{two, "", "require: disk=ssd, near: {nodes: [b], relax_after: never}", "near never relaxes"},
 		{two, "", "require: disk=ssd, near: {racks: [r], relax_after: never}", ""},
-		{two, "", "require: disk=ssd, near: {nodes: [b], racks: [r], relax_after: never}", "near never relaxes"},
+		{two, "", "require: disk=ssd, near: {nodes: [b], racks: [r], relax_after: never}", ""},
 		{two, "cores: 5", "cores: 1", "the master of x"},
 		{two, "cores: 2, placement: colocate", "cores: 2", ""},
 		{two, "cores: 2, placement: colocate", "cores: 3", "colocate"},
