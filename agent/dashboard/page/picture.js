@@ -46,7 +46,7 @@ export class Picture {
       const { heading, grid } = this.#sections.get(title) ?? newSection(title);
       const { used, capacity } = usage(members.filter((node) => node.status !== "down"), resource);
       const tiles = members.flatMap((node) => this.#tiles.get(node.name)?.element ?? []);
-      patch(heading, title, h("span", { class: "quiet" }, `${count(members.length, "node")} · ${resource.share(used, capacity)}`));
+      patch(heading, title, h("span", { class: "quiet" }, count(members.length, "node"), capacity > 0 && ` · ${resource.share(used, capacity)}`));
       patch(grid, tiles);
       this.#inOrder.push(...tiles);
     }
