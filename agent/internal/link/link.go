@@ -62,11 +62,12 @@ type Link struct {
 	assignments atomic.Pointer[wire.Assignments]
 
 	// Only Run's goroutine touches these.
-	followed       peers.Rumour
-	checkedAddress bool
-	renewedAt      time.Time
-	lostAt         time.Time
-	complainedAt   time.Time
+	followed         peers.Rumour
+	checkedAddress   bool
+	renewedAt        time.Time
+	leaseNeededUntil time.Time
+	lostAt           time.Time
+	complainedAt     time.Time
 }
 
 // New returns a link that has not started.
@@ -192,11 +193,12 @@ func (l *Link) complain(err error) {
 	l.Log.Warn("cannot reach a leader; executors keep running. If that node is up, check its --advertise and the firewall", "error", err)
 }
 
-func hasLeased(set wire.Assignments) bool {
+// leasedFor reports whether a set has copies that run under a lease, and the longest that one may take to stop.
+func leasedFor(set wire.Assignments) (stopTimeout time.Duration, leased bool) {
 	for _, group := range set.Groups {
 		if group.Template.OnPartition == placement.PartitionStop {
-			return true
+			stopTimeout, leased = max(stopTimeout, group.Template.StopTimeout), true
 		}
 	}
-	return false
+	return stopTimeout, leased
 }

@@ -235,11 +235,16 @@ func (s *session) remember(view wire.View) {
 }
 
 func (s *session) takeAssignments(set wire.Assignments) {
-	s.assignments.Store(&set)
+	// Copies that this set leaves out need their lease for as long as they may take to stop.
+	if old := s.assignments.Swap(&set); old != nil {
+		if stopTimeout, leased := leasedFor(*old); leased && time.Until(s.leaseNeededUntil) < stopTimeout {
+			s.leaseNeededUntil = time.Now().Add(stopTimeout)
+		}
+	}
 	s.Keeper.Assign(set)
 	s.Assigned(set)
 	wasLeased := s.leased
-	if s.leased = hasLeased(set); s.leased && !wasLeased {
+	if _, s.leased = leasedFor(set); s.leased && !wasLeased {
 		s.ping.Reset(0)
 	}
 }
@@ -247,7 +252,7 @@ func (s *session) takeAssignments(set wire.Assignments) {
 func (s *session) sendPing() error {
 	s.sequence++
 	s.sent[s.sequence%uint64(len(s.sent))] = keeper.Now()
-	ping := wire.Ping{Sequence: s.sequence, WantLease: s.leased, WantCertificate: s.certificateDue()}
+	ping := wire.Ping{Sequence: s.sequence, WantLease: s.leased || time.Now().Before(s.leaseNeededUntil), WantCertificate: s.certificateDue()}
 	next := s.view.Keepalive
 	if server, listed := s.view.Server(s.Peers.Self.ID); listed && !server.Voter {
 		ping.RaftIndex, next = s.Replica.LastIndex(), min(next, catchUpPing)
