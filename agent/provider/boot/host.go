@@ -109,6 +109,12 @@ func (h Host) Install(ctx context.Context, plan Plan) error {
 	return err
 }
 
+// Revive starts the agent of an installed machine again, unless it runs.
+func (h Host) Revive(ctx context.Context) error {
+	_, err := h.run(ctx, `running || if [ -s "$dir/unit" ]; then systemctl start "$(cat "$dir/unit")"; else detach start.sh; fi`, nil)
+	return err
+}
+
 // Covey runs the machine's own covey against its agent.
 func (h Host) Covey(ctx context.Context, args ...string) (string, error) {
 	return h.run(ctx, `"$dir/covey" `+quoteAll(args)+` --data-dir="$dir/data"`, nil)

@@ -69,6 +69,12 @@ func New(ctx context.Context, c provider.Cluster) (provider.Launcher, error) {
 	return rental{cluster: c, client: client}, nil
 }
 
+// DefaultRegion returns the region of this host's AWS settings, if they name one.
+func DefaultRegion(ctx context.Context) (string, error) {
+	settings, err := config.LoadDefaultConfig(ctx)
+	return settings.Region, err
+}
+
 // notForCapacity stops retries of a lack of capacity, which comes as a server error but lasts for minutes.
 func notForCapacity(err error) aws.Ternary {
 	if strings.HasPrefix(codeOf(err), "Insufficient") {

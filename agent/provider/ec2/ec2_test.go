@@ -28,6 +28,7 @@ func isolate(t *testing.T) {
 	} {
 		t.Setenv(key, value)
 	}
+	os.Unsetenv("AWS_PROFILE") // to moto, an empty name is still a name
 }
 
 func TestConformanceAgainstMoto(t *testing.T) {
