@@ -180,9 +180,11 @@ func doneText(c change, progress wire.Progress) string {
 	case c.done != "":
 		return c.done
 	case progress.Wanted == 0:
-		return "Done: no process is wanted, and none runs."
+		return "Done: no process runs."
+	case progress.Wanted == 1:
+		return "Done: 1 process, as planned."
 	}
-	return fmt.Sprintf("Done: %d of %d started.", progress.Reached, progress.Wanted)
+	return fmt.Sprintf("Done: %d processes, as planned.", progress.Reached)
 }
 
 // statusAfter reads the present status of the apps that a change concerned.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -18,17 +21,96 @@ import (
 func (p *program) follow(ctx context.Context, mesh *client.Client, query wire.ProgressQuery) (wire.Progress, error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	var report func(wire.Progress)
-	if p.canDraw(p.Stderr) {
-		bar := &progressBar{terminal: p.Stderr.(*os.File)}
-		defer bar.clear()
-		report = bar.show
-	}
-	progress, err := mesh.Wait(ctx, query, report)
+	var last wire.Progress
+	err := p.outlasting(ctx, func(heard func()) error {
+		var display progressDisplay = &progressLines{to: p.diag}
+		if p.canDraw(p.Stderr) {
+			display = &progressBar{terminal: p.Stderr.(*os.File)}
+		}
+		defer display.clear()
+		_, err := mesh.Wait(ctx, query, func(step wire.Progress) {
+			heard()
+			if last = step; step.Outcome == "" {
+				display.show(step)
+			}
+		})
+		return err
+	})
 	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return progress, err
+	return last, err
+}
+
+const (
+	// A long wait or watch sits out an agent's upgrade or a voter's reboot, but not a mesh that is gone.
+	maxOutage = 2 * time.Minute
+	// Between tries while the agent or the leader is away.
+	outagePause = 500 * time.Millisecond
+)
+
+// outlasting runs listen again whenever the agent or the leader goes away, once listen has called heard.
+func (p *program) outlasting(ctx context.Context, listen func(heard func()) error) error {
+	var outageEnds time.Time
+	for {
+		fresh := false
+		err := listen(func() { fresh = true })
+		if wire.CodeOf(err) != wire.CodeUnavailable || ctx.Err() != nil {
+			return err
+		}
+		if fresh {
+			outageEnds = time.Now().Add(maxOutage)
+			p.diag.Styled(render.Warn, "covey: %v", err)
+			p.diag.Styled(render.Warn, "Trying again, for up to %s.", render.Count(int(maxOutage.Minutes()), "minute"))
+		}
+		if time.Now().After(outageEnds) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(outagePause):
+		}
+	}
+}
+
+// progressDisplay shows the steps of a wait, until it is cleared.
+type progressDisplay interface {
+	show(wire.Progress)
+	clear()
+}
+
+// Reasons that pass sooner than this are the usual course of things, and not worth a line in a log.
+const lastingReason = 2 * time.Second
+
+// progressLines tells a script's log what holds a wait up.
+type progressLines struct {
+	to      *render.Printer
+	reasons []string
+	timer   *time.Timer
+	telling sync.WaitGroup
+}
+
+func (l *progressLines) show(progress wire.Progress) {
+	if slices.Equal(progress.Reasons, l.reasons) {
+		return
+	}
+	l.clear()
+	l.reasons = progress.Reasons
+	l.telling.Add(1)
+	l.timer = time.AfterFunc(lastingReason, func() {
+		defer l.telling.Done()
+		for _, reason := range progress.Reasons {
+			l.to.Line("waiting: %s", reason)
+		}
+	})
+}
+
+func (l *progressLines) clear() {
+	if l.timer != nil && l.timer.Stop() {
+		l.telling.Done()
+	}
+	l.telling.Wait()
 }
 
 // progressBar is one line on a terminal. Errors in drawing it are of no consequence.
@@ -39,9 +121,6 @@ type progressBar struct {
 
 func (b *progressBar) show(progress wire.Progress) {
 	const barCells, frameCells = 20, 12
-	if progress.Outcome != "" {
-		return
-	}
 	total := max(progress.Wanted+progress.Stopping, progress.Reached+1) // the bar is never full before the outcome
 	if b.bar == nil {
 		b.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(b.terminal), progressbar.OptionSetWidth(barCells),

@@ -36,7 +36,7 @@ show each of its executors. Under --watch, --json prints one document to a line.
 	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
 		query.Apps = args
 		if *watch {
-			return p.watchStatus(ctx, mesh, query)
+			return p.outlasting(ctx, func(heard func()) error { return p.watchStatus(ctx, mesh, query, heard) })
 		}
 		ctx, cancel := timeout.limit(ctx)
 		defer cancel()
@@ -52,13 +52,13 @@ func showStatus(out *render.Printer, query wire.StatusQuery, status wire.Status)
 	}
 }
 
-func (p *program) watchStatus(ctx context.Context, mesh *client.Client, query wire.StatusQuery) error {
+func (p *program) watchStatus(ctx context.Context, mesh *client.Client, query wire.StatusQuery, heard func()) error {
 	shown := ""
 	for status, err := range mesh.WatchStatus(ctx, query) {
 		if err != nil {
 			return err
 		}
-		if p.json {
+		if heard(); p.json {
 			p.out.JSONLine(status)
 		} else {
 			var frame strings.Builder

@@ -38,6 +38,7 @@ func (p *Printer) executors(executors []wire.ExecutorStatus, now time.Time) {
 	}
 	p.Blank()
 	p.Table(table)
+	p.exitMessages(executors)
 }
 
 func stateStyle(state wire.ExecutorState) Style {
@@ -69,8 +70,21 @@ func lastExit(e wire.ExecutorStatus) string {
 			text = fmt.Sprintf("%s (%s)", e.ExitReason, text)
 		}
 	}
-	if e.ExitMessage != "" {
-		text += ": " + e.ExitMessage
-	}
 	return text
+}
+
+// exitMessages prints what is too long for the table, each message once.
+func (p *Printer) exitMessages(executors []wire.ExecutorStatus) {
+	const maxIDs = 3
+	var messages []string
+	ids := map[string][]string{}
+	for _, e := range executors {
+		if e.ExitMessage != "" && ids[e.ExitMessage] == nil {
+			messages = append(messages, e.ExitMessage)
+		}
+		ids[e.ExitMessage] = append(ids[e.ExitMessage], e.ID)
+	}
+	for _, message := range messages {
+		p.Styled(Warn, "Last exit of %s: %s", some(ids[message], maxIDs), message)
+	}
 }

@@ -28,7 +28,7 @@ func sample() wire.Status {
 				{ID: "etl.worker.0", Group: "worker", Node: "a", State: wire.StateRunning, Cores: 2, MemoryMiB: 2048, PID: 77,
 					StartedAt: now.Add(-3 * time.Hour), Usage: &wire.Usage{Cores: 0.456, MemoryMiB: 300}},
 				{ID: "etl.worker.1", Group: "worker", Node: "a", State: wire.StateRestarting, Cores: 2, MemoryMiB: 2048,
-					Restarts: 5, ExitCode: new(137), ExitReason: placement.ExitOutOfMemory},
+					Restarts: 5, ExitCode: new(137), ExitReason: placement.ExitOutOfMemory, ExitMessage: "it passed 2 GiB"},
 			},
 		}},
 	}
@@ -63,6 +63,7 @@ etl.worker: 2 wait: 1 node lacks cores
 EXECUTOR      NODE  STATE       UP  PID  CORES USED  MEMORY USED  RESTARTS  LAST EXIT
 etl.worker.0  a     running     3h  77   0.46 of 2   300m of 2g
 etl.worker.1  a     restarting           - of 2      - of 2g      5         out-of-memory (code 137)
+Last exit of etl.worker.1: it passed 2 GiB
 `)
 }
 
