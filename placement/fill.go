@@ -1,6 +1,5 @@
 package placement
 
-import "slices"
 
 // request is a group's search for hosts.
 type request struct {
@@ -64,7 +63,7 @@ func (h *host) holds(d *demand, most int) int {
 	if !h.admits(d) {
 		return 0
 	}
-	if d.made.AllCores || d.made.AllMemory || slices.ContainsFunc(d.made.Ports, func(p Port) bool { return p.Fixed != 0 }) {
+	if d.made.takesAll() || d.made.hasFixedPort() {
 		return min(most, 1)
 	}
 	n := min(int64(most), h.freeCores()/d.size.MilliCores, h.freeMemory()/d.size.MemoryMiB)

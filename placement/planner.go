@@ -74,18 +74,38 @@ func (p *pass) result(start State) Result {
 	if len(steps) == 0 {
 		return Result{Next: start}
 	}
+	detour := len(steps)
 	if p.departures > 0 {
-		if direct, differs := withoutDetours(start, steps); differs {
-			if next, err := start.Commit(slices.Concat(direct...)); err == nil {
-				return Result{Steps: direct, Next: next}
-			}
+		detour = firstDetour(steps)
+	}
+	if detour == len(steps) {
+		return Result{Steps: steps, Next: p.done()}
+	}
+	// If no shortcut can be committed, the rest is left to the next pass.
+	for _, direct := range [][]Step{shortcut(start, steps, false), shortcut(start, steps, true), steps[:detour]} {
+		if next, err := start.Commit(slices.Concat(direct...)); err == nil {
+			return Result{Steps: direct, Next: next}
 		}
 	}
-	return Result{Steps: steps, Next: p.done()}
+	return Result{Next: start}
 }
 
-// withoutDetours leaves out placements that a later step undoes.
-func withoutDetours(start State, steps []Step) (direct []Step, differs bool) {
+// firstDetour returns the first step that undoes a placement of the same pass, or the number of steps.
+func firstDetour(steps []Step) int {
+	placed := map[ExecutorID]bool{}
+	for i, step := range steps {
+		for _, c := range step {
+			if placed[c.ID] {
+				return i
+			}
+			placed[c.ID] = c.Op == OpPlace
+		}
+	}
+	return len(steps)
+}
+
+// shortcut leaves out the placements that a later change undoes. If vacating, the copies that they replaced still go at that point.
+func shortcut(start State, steps []Step, vacating bool) (direct []Step) {
 	remaining := map[ExecutorID]int{}
 	for _, c := range slices.Concat(steps...) {
 		remaining[c.ID]++
@@ -95,7 +115,10 @@ func withoutDetours(start State, steps []Step) (direct []Step, differs bool) {
 		var kept Step
 		for _, c := range step {
 			if remaining[c.ID]--; c.Op == OpPlace && remaining[c.ID] > 0 {
-				c, differs = Change{Op: OpRemove, ID: c.ID, Cause: c.Cause}, true
+				if !vacating {
+					continue
+				}
+				c = Change{Op: OpRemove, ID: c.ID, Cause: c.Cause}
 			}
 			if c.Op != OpRemove || !gone[c.ID] && start.record(c.ID) != nil {
 				kept = append(kept, c)
@@ -106,5 +129,5 @@ func withoutDetours(start State, steps []Step) (direct []Step, differs bool) {
 			direct = append(direct, kept)
 		}
 	}
-	return direct, differs
+	return direct
 }

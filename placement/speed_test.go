@@ -1,0 +1,63 @@
+package placement
+
+import (
+	"fmt"
+	"testing"
+)
+
+// largeMesh has ten executors a node asked for, in apps of the given size, and none placed yet.
+func largeMesh(t testing.TB, nodes, executorsPerApp int, strategy Strategy) State {
+	var s State
+	var err error
+	for i := range nodes {
+		if s, err = s.PutNode(node(fmt.Sprintf("n%05d", i), 32, fmt.Sprint("zone=z", i%3))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range nodes * 10 / executorsPerApp {
+		g := workers(executorsPerApp, 1+int64(i%3))
+		g.Strategy = strategy
+		if s, _, err = s.ApplyApp(appOf(fmt.Sprint("app", i), g), epoch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return s
+}
+
+func BenchmarkPlanEverything(b *testing.B) {
+	for _, strategy := range []Strategy{Spread, Consolidate, Pack} {
+		for _, nodes := range []int{1_000, 10_000} {
+			b.Run(fmt.Sprintf("%s/nodes=%d", strategy, nodes), func(b *testing.B) {
+				s := largeMesh(b, nodes, 100, strategy)
+				b.ReportAllocs()
+				for b.Loop() {
+					if steps := new(Planner).Plan(s, Conditions{Now: epoch}).Steps; len(steps) != 10*nodes {
+						b.Fatalf("placed %d executors", len(steps))
+					}
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkAddOne scales one app by one in a plan of 10,000 nodes and 100,000 executors.
+func BenchmarkAddOne(b *testing.B) {
+	for _, c := range []struct {
+		name                   string
+		executorsPerApp, stuck int
+	}{{"small-apps", 100, 0}, {"apps-on-every-node", 50_000, 0}, {"10000-apps-stuck", 100, 10_000}} {
+		b.Run(c.name, func(b *testing.B) {
+			s := &story{TB: b, State: largeMesh(b, 10_000, c.executorsPerApp, Spread), Conditions: Conditions{Now: epoch}}
+			s.plan()
+			for i := range c.stuck {
+				s.apply(appOf(fmt.Sprint("stuck", i), workers(1, 33)))
+			}
+			for b.Loop() {
+				s.scale("app0", c.executorsPerApp+1).expectChanges(1)
+				b.StopTimer()
+				s.scale("app0", c.executorsPerApp).expectChanges(1)
+				b.StartTimer()
+			}
+		})
+	}
+}
