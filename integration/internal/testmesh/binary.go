@@ -77,7 +77,7 @@ func (b Build) install(root, dir string) error {
 	}
 	// Test packages take turns, and "go run" keeps what it links in the build
 	// cache. So the first one builds, and the others only copy.
-	turn, err := os.Open(filepath.Join(root, "go.mod"))
+	turn, err := os.Open(filepath.Join(root, "integration")) // not go.mod, which the go command locks itself
 	if err != nil {
 		return err
 	}
