@@ -142,7 +142,14 @@ func (p *pass) gatherTightest(c *chooser, fits func(*host) bool) {
 	}
 }
 
-func (c *chooser) add(h *host) { c.gathered = append(c.gathered, c.judge(h)) }
+func (c *chooser) add(h *host) {
+	switch judged := c.judge(h); {
+	case c.want > 1 || c.spec.SpreadBy != "" || len(c.gathered) == 0:
+		c.gathered = append(c.gathered, judged)
+	case byRank(judged, c.gathered[0]) < 0:
+		c.gathered[0] = judged // one choice needs only the best
+	}
+}
 
 func (c *chooser) judge(h *host) candidate {
 	switch c.spec.Strategy {

@@ -1,6 +1,5 @@
 package placement
 
-
 // request is a group's search for hosts.
 type request struct {
 	*group // as it was when the search began
