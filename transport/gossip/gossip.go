@@ -72,6 +72,7 @@ type Gossip struct {
 	network *network
 	list    *memberlist.Memberlist // Run sets it before it starts anything that reads it
 
+	running chan struct{} // closed once list is set
 	meta    atomic.Pointer[meta]
 	leading atomic.Pointer[wire.Term]
 	claimed chan struct{} // wakes announce
@@ -109,6 +110,7 @@ func Start(config Config) (*Gossip, error) {
 		self:    name{id: config.Credentials.Identity().Node, address: config.Advertise},
 		record:  record,
 		network: newNetwork(config.Port, config.Credentials),
+		running: make(chan struct{}),
 		claimed: make(chan struct{}, 1),
 		askers:  make(chan name, maxAskers),
 		unmet:   make(chan name, maxUnmet),
@@ -130,6 +132,7 @@ func (g *Gossip) Run(ctx context.Context) error {
 	}
 	g.list = list
 	g.network.start()
+	close(g.running)
 	var loops sync.WaitGroup
 	loops.Go(func() { g.rejoin(ctx) })
 	loops.Go(func() { g.meet(ctx) })

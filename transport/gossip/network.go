@@ -39,6 +39,7 @@ type network struct {
 	packets     chan *memberlist.Packet
 	streams     chan net.Conn
 	received    atomic.Int64 // bytes of packets
+	listeners   listeners
 
 	open   context.Context
 	cancel context.CancelFunc
@@ -72,7 +73,7 @@ func (n *network) start() {
 func (n *network) readPackets() {
 	buffer := make([]byte, readBufferBytes)
 	for n.open.Err() == nil {
-		size, from, err := n.udp.ReadFrom(buffer)
+		size, from, err := n.udp.ReadFromUDPAddrPort(buffer)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -80,8 +81,9 @@ func (n *network) readPackets() {
 			continue
 		}
 		n.received.Add(int64(size))
+		n.listeners.hear(from)
 		select {
-		case n.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:size]), From: from, Timestamp: time.Now()}:
+		case n.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:size]), From: net.UDPAddrFromAddrPort(from), Timestamp: time.Now()}:
 		case <-n.open.Done():
 		}
 	}

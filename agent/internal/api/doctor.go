@@ -1,0 +1,36 @@
+package api
+
+import (
+	"slices"
+	"strings"
+
+	"covey/agent/internal/doctor"
+	"covey/transport/wire"
+)
+
+func (s *Server) doctor() doctor.Doctor {
+	return doctor.Doctor{Peers: s.Peers, Credentials: s.Credentials, DataDir: s.Dir.Path(), Version: s.Record.Version}
+}
+
+// diagnose needs no leader. It examines the roll where this node holds it, and else the nodes that gossip knows.
+func (s *Server) diagnose(c *call, _ wire.None) (wire.Diagnosis, error) {
+	var nodes []wire.Peer
+	if s.holdsState() {
+		for node := range c.state.Plan.Nodes() {
+			member, _ := c.state.Member(node.ID)
+			nodes = append(nodes, wire.Peer{ID: node.ID, Name: node.Name, Address: member.Address})
+		}
+	} else {
+		for _, member := range s.Peers.Gossip.Members() {
+			if _, votes := s.Peers.View().Server(member.ID); member.Alive || votes {
+				nodes = append(nodes, member.Peer)
+			}
+		}
+		slices.SortFunc(nodes, func(a, b wire.Peer) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return s.doctor().Examine(c, nodes), nil
+}
+
+func (s *Server) checkup(c *call, question doctor.Question) (doctor.Checkup, error) {
+	return s.doctor().Answer(c, question)
+}

@@ -1,0 +1,105 @@
+// Package doctor has every node look at itself and its links, and turns what they see into problems with remedies.
+package doctor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/disk"
+
+	"covey/agent/internal/peers"
+	"covey/placement"
+	"covey/transport"
+	"covey/transport/wire"
+)
+
+const (
+	// Several pings, and a handshake with a lost packet.
+	probeTimeout = 2 * time.Second
+	// A node probes the voters and this many neighbours on each side, which in a small mesh is everyone.
+	neighbours = 6
+	// Nodes that are asked at once; neighbours are asked together, so that each can hear the other.
+	parallelCheckups = 256
+	maxProbes        = 32
+)
+
+// AskCheckup has a node examine itself, or pass the question to one that the caller cannot reach.
+var AskCheckup = wire.Route[Question, Checkup]{Method: "POST", Path: "/v1/internal/checkup"}
+
+// Question names the node to examine, and the peers that it should probe.
+type Question struct {
+	Node  placement.NodeID   `json:"node"`
+	Probe []placement.NodeID `json:"probe"`
+}
+
+// Checkup is what one node sees.
+type Checkup struct {
+	// Began and Ended are on the node's clock.
+	Began       time.Time                 `json:"began"`
+	Ended       time.Time                 `json:"ended"`
+	Version     string                    `json:"version"`
+	DataDir     string                    `json:"data_dir"`
+	FreeBytes   uint64                    `json:"free_bytes"`
+	DiskBytes   uint64                    `json:"disk_bytes"`
+	Issued      time.Time                 `json:"issued"`
+	Expires     time.Time                 `json:"expires"`
+	KnowsLeader bool                      `json:"knows_leader"`
+	Links       map[placement.NodeID]Link `json:"links"`
+}
+
+// Link is how one peer can be reached.
+type Link struct {
+	TCP bool `json:"tcp"`
+	UDP bool `json:"udp"`
+	// Heard means that packets arrive from the peer, whether or not it answers.
+	Heard bool `json:"heard"`
+}
+
+// Doctor examines a mesh from one node.
+type Doctor struct {
+	Peers       *peers.Directory
+	Credentials *transport.Credentials
+	DataDir     string
+	Version     string
+}
+
+// Answer serves AskCheckup.
+func (d Doctor) Answer(ctx context.Context, question Question) (Checkup, error) {
+	if question.Node != d.Peers.Self.ID {
+		return d.ask(ctx, question.Node, question)
+	}
+	checkup := Checkup{Began: time.Now(), Version: d.Version, DataDir: d.DataDir, KnowsLeader: d.Peers.Leader() != "", Links: map[placement.NodeID]Link{}}
+	checkup.Issued, checkup.Expires = d.Credentials.Validity()
+	if usage, err := disk.UsageWithContext(ctx, d.DataDir); err == nil {
+		checkup.FreeBytes, checkup.DiskBytes = usage.Free, usage.Total
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	probe := question.Probe[:min(len(question.Probe), maxProbes)]
+	links := make([]Link, len(probe))
+	var wg sync.WaitGroup
+	for i, id := range probe {
+		wg.Go(func() {
+			if conn, err := d.Peers.Dial(ctx, transport.ProtocolHTTP, id); err == nil {
+				links[i].TCP = true
+				conn.Close()
+			}
+		})
+		if address, known := d.Peers.Address(id); known {
+			wg.Go(func() { links[i].UDP, links[i].Heard = d.Peers.Gossip.Probe(ctx, wire.Peer{ID: id, Address: address}) })
+		}
+	}
+	wg.Wait()
+	for i, id := range probe {
+		checkup.Links[id] = links[i]
+	}
+	checkup.Ended = time.Now()
+	return checkup, nil
+}
+
+func (d Doctor) ask(ctx context.Context, via placement.NodeID, question Question) (Checkup, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*probeTimeout)
+	defer cancel()
+	return peers.Call(ctx, d.Peers, via, AskCheckup, question)
+}

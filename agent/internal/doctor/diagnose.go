@@ -1,0 +1,150 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	levelError   = "error"
+	levelWarning = "warning"
+
+	// Enough to make events and drain deadlines mislead. Leases and liveness use no wall clock.
+	skewWarning = 2 * time.Second
+	// Enough to make tokens expire at the wrong time.
+	skewError = time.Minute
+	// The log and a few snapshots need tens of mebibytes; executors' output needs the rest.
+	lowDiskBytes  = 1 << 30
+	fullDiskBytes = 100 << 20
+	// A problem names this many nodes, and counts the rest.
+	maxNamed = 5
+)
+
+type findings []wire.Problem
+
+func (f *findings) add(check, level, node, remedy, format string, args ...any) {
+	*f = append(*f, wire.Problem{Check: check, Level: level, Node: node, Remedy: remedy, Message: fmt.Sprintf(format, args...)})
+}
+
+func diagnose(asker string, patients []patient, view wire.View) wire.Diagnosis {
+	found := findings{}
+	byID := map[placement.NodeID]patient{}
+	versions := map[string][]string{}
+	var leaderless []string
+	for _, p := range patients {
+		if p.checkup == nil {
+			found.add("unreachable", levelError, p.Name,
+				"start its agent and open its port or, if it is gone for good, run `covey node remove "+p.Name+"`",
+				"%s does not answer at %s", p.Name, p.Address)
+			continue
+		}
+		byID[p.ID], versions[p.checkup.Version] = p, append(versions[p.checkup.Version], p.Name)
+		if !p.checkup.KnowsLeader {
+			leaderless = append(leaderless, p.Name)
+		}
+		found.checkHost(asker, p)
+	}
+	for _, p := range patients {
+		if p.checkup != nil {
+			found.checkLinks(p, byID)
+		}
+	}
+	if len(leaderless) > 0 {
+		found.add("leader", levelError, "", "mend the links, or start the missing voters; if those are gone for good, run `covey recover`",
+			"no leader is in reach of %s", someOf(leaderless))
+	}
+	if len(versions) > 1 {
+		var told []string
+		for _, version := range slices.Sorted(maps.Keys(versions)) {
+			told = append(told, version+" on "+someOf(versions[version]))
+		}
+		found.add("mixed-versions", levelWarning, "", "finish the upgrade: replace the binary and restart the agent, one host at a time",
+			"nodes run different versions: %s", strings.Join(told, "; "))
+	}
+	if len(view.Servers) == 1 && len(patients) > 1 {
+		found.add("fault-tolerance", levelWarning, "", "have three members that may vote; the mesh then makes them voters by itself",
+			"%s is the only voter, so no change can be made while it is away", view.Servers[0].Name)
+	}
+	return wire.Diagnosis{NodesChecked: len(byID), Problems: found}
+}
+
+func (f *findings) checkHost(asker string, p patient) {
+	if skew := p.ahead.Abs(); skew >= skewWarning {
+		level, way := levelWarning, "ahead of"
+		if skew >= skewError {
+			level = levelError
+		}
+		if p.ahead < 0 {
+			way = "behind"
+		}
+		f.add("clock-skew", level, p.Name, "run a time service, such as chrony or systemd-timesyncd, on both hosts",
+			"the clock of %s is %s %s that of %s", p.Name, skew.Round(time.Second), way, asker)
+	}
+	c := p.checkup
+	if c.DiskBytes > 0 && c.FreeBytes < lowDiskBytes {
+		level := levelWarning
+		if c.FreeBytes < fullDiskBytes {
+			level = levelError
+		}
+		f.add("low-disk", level, p.Name, "free some space there, or move the data directory to a larger disk",
+			"%s has %s free for %s", p.Name, units.BytesSize(float64(c.FreeBytes)), c.DataDir)
+	}
+	// Renewal is due at half of a certificate's life.
+	if c.Expires.Sub(c.Ended) < c.Expires.Sub(c.Issued)/4 {
+		f.add("certificate", levelWarning, p.Name, "let the node reach a leader, which renews it; if it does, look at the node's log and clock",
+			"the certificate of %s has not been renewed, and expires at %s", p.Name, c.Expires.UTC().Format(time.RFC3339))
+	}
+}
+
+// checkLinks tells of each broken pair once. A node whose UDP reaches nobody gets one problem, not one for each peer.
+func (f *findings) checkLinks(p patient, byID map[placement.NodeID]patient) {
+	var noUDP []string
+	for _, id := range slices.Sorted(maps.Keys(p.checkup.Links)) {
+		other, examined := byID[id]
+		if !examined {
+			continue
+		}
+		out := p.checkup.Links[id]
+		back, probedBack := other.checkup.Links[p.ID]
+		remedy := fmt.Sprintf("let TCP and UDP pass from %s to %s, and check the routes and --advertise", p.Name, other.Address)
+		switch {
+		case out.TCP && !out.UDP && (!other.deaf(byID) || p.deaf(byID)):
+			noUDP = append(noUDP, other.Name)
+		case out.TCP:
+		case back.TCP || out.Heard && !back.Heard && probedBack:
+			f.add("one-way-link", levelError, p.Name, remedy, "%s cannot reach %s, though %s reaches %s", p.Name, other.Name, other.Name, p.Name)
+		case !probedBack || out.Heard == back.Heard && p.ID < other.ID:
+			f.add("broken-link", levelError, p.Name, remedy+"; and the other way too", "%s cannot connect to %s", p.Name, other.Name)
+		}
+	}
+	if len(noUDP) > 0 {
+		f.add("blocked-udp", levelWarning, p.Name, "open the agents' port for UDP as well as TCP; without it, news of a leader or a failure travels slowly",
+			"TCP passes between %s and %s, but UDP does not", p.Name, someOf(noUDP))
+	}
+}
+
+// deaf reports whether none of the examined peers answered the node's UDP.
+func (p patient) deaf(byID map[placement.NodeID]patient) bool {
+	for id, link := range p.checkup.Links {
+		if _, examined := byID[id]; examined && link.UDP {
+			return false
+		}
+	}
+	return true
+}
+
+func someOf(names []string) string {
+	names = slices.Sorted(slices.Values(names))
+	if len(names) > maxNamed {
+		names = append(names[:maxNamed], fmt.Sprintf("%d more", len(names)-maxNamed))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,67 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+func healthy() []patient {
+	now := time.Now()
+	var patients []patient
+	for _, name := range []string{"a", "b", "c"} {
+		checkup := &Checkup{
+			Began: now, Ended: now, Version: "1", FreeBytes: 9 << 30, DiskBytes: 10 << 30, KnowsLeader: true,
+			Issued: now.Add(-time.Hour), Expires: now.Add(time.Hour), Links: map[placement.NodeID]Link{},
+		}
+		for _, other := range []placement.NodeID{"a", "b", "c"} {
+			if string(other) != name {
+				checkup.Links[other] = Link{TCP: true, UDP: true, Heard: true}
+			}
+		}
+		patients = append(patients, patient{Peer: wire.Peer{ID: placement.NodeID(name), Name: name}, checkup: checkup})
+	}
+	return patients
+}
+
+func TestEachFaultIsToldOnceWithARemedy(t *testing.T) {
+	for name, c := range map[string]struct {
+		harm func(a, b, c *patient)
+		want []string
+	}{
+		"none":     {func(_, _, _ *patient) {}, nil},
+		"skew":     {func(_, b, c *patient) { b.ahead, c.ahead = 5*time.Second, -time.Hour }, []string{"clock-skew warning b", "clock-skew error c"}},
+		"disk":     {func(a, _, _ *patient) { a.checkup.FreeBytes = 1 << 20 }, []string{"low-disk error a"}},
+		"versions": {func(a, _, _ *patient) { a.checkup.Version = "2" }, []string{"mixed-versions warning "}},
+		"renewal":  {func(a, _, _ *patient) { a.checkup.Expires = a.checkup.Ended.Add(time.Minute) }, []string{"certificate warning a"}},
+		"dead": {func(a, b, c *patient) {
+			c.checkup, a.checkup.Links["c"], b.checkup.Links["c"] = nil, Link{}, Link{}
+		}, []string{"unreachable error c"}},
+		"no connections in": {func(a, _, _ *patient) { a.checkup.Links["b"] = Link{UDP: true, Heard: true} }, []string{"one-way-link error a"}},
+		"no packets in": {func(a, b, _ *patient) {
+			a.checkup.Links["b"], b.checkup.Links["a"] = Link{}, Link{Heard: true}
+		}, []string{"one-way-link error b"}},
+		"both ways": {func(a, b, _ *patient) { a.checkup.Links["b"], b.checkup.Links["a"] = Link{}, Link{} }, []string{"broken-link error a"}},
+		"udp": {func(a, b, c *patient) {
+			only := Link{TCP: true}
+			a.checkup.Links["c"], b.checkup.Links["c"], c.checkup.Links["a"], c.checkup.Links["b"] = only, only, only, only
+		}, []string{"blocked-udp warning c"}},
+	} {
+		patients := healthy()
+		c.harm(&patients[0], &patients[1], &patients[2])
+		var got []string
+		for _, problem := range diagnose("a", patients, wire.View{}).Problems {
+			got = append(got, fmt.Sprint(problem.Check, " ", problem.Level, " ", problem.Node))
+			if problem.Remedy == "" {
+				t.Errorf("%s: no remedy for %q", name, problem.Message)
+			}
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
