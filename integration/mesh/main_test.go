@@ -1,0 +1,74 @@
+// Package mesh_test checks covey's main job on the built binary: agents join,
+// any of them takes a command, and real processes follow.
+package mesh_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"covey/integration/internal/testmesh"
+	"covey/transport/wire"
+)
+
+// quickLoss is the shortest lost-after under which a loaded machine loses no node by mistake.
+const quickLoss = 3 * time.Second
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them can overlap than there are cores.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// sleepers is an app of one-core executors that do nothing.
+func sleepers(name string, count int) string {
+	return fmt.Sprintf("name: %s\nexecutors:\n  worker: {command: [sleep, '600'], count: %d, cores: 1, memory: 64m}\n", name, count)
+}
+
+// wantRunning does not wait: a command that has returned has promised its processes.
+func wantRunning(t *testing.T, m *testmesh.Mesh, app string, count int) []testmesh.Process {
+	t.Helper()
+	processes := m.Processes(app)
+	if len(processes) != count || len(testmesh.PIDs(processes)) != count {
+		t.Fatalf("want %d processes of %s, have %v", count, app, processes)
+	}
+	return processes
+}
+
+func wantAlive(t *testing.T, bystanders []testmesh.Process) {
+	t.Helper()
+	for _, p := range bystanders {
+		if !p.Alive() {
+			t.Fatalf("bystander %v has ended", p)
+		}
+	}
+}
+
+func ids(processes []testmesh.Process) []string {
+	return slices.Sorted(maps.Keys(testmesh.PIDs(processes)))
+}
+
+func perNode(processes []testmesh.Process) map[string]int {
+	counts := map[string]int{}
+	for _, p := range processes {
+		counts[p.Node()]++
+	}
+	return counts
+}
+
+// places maps each planned executor to its node.
+func places(status wire.Status) map[string]string {
+	nodes := map[string]string{}
+	for _, app := range status.Apps {
+		for _, e := range testmesh.Executors(app) {
+			nodes[e.ID] = e.Node
+		}
+	}
+	return nodes
+}
