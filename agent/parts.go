@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,8 +19,8 @@ import (
 	"covey/agent/internal/joining"
 	"covey/agent/internal/leader"
 	"covey/agent/internal/link"
+	"covey/agent/internal/metrics"
 	"covey/agent/internal/peers"
-	"covey/agent/internal/planning"
 	"covey/agent/internal/replica"
 	"covey/fsm"
 	"covey/placement"
@@ -38,6 +37,7 @@ type parts struct {
 	peers       *peers.Directory
 	office      *leader.Office
 	api         *api.Server
+	timers      metrics.Timers
 }
 
 // assemble makes the parts that neither write to the log nor touch a process.
@@ -47,7 +47,7 @@ func (n node) assemble() (*parts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the identity in %s is damaged (%w); %s", n.dir.Path(), err, n.dir.StartOver())
 	}
-	p := &parts{node: n, credentials: credentials, machine: fsm.NewMachine()}
+	p := &parts{node: n, credentials: credentials, machine: fsm.NewMachine(), timers: metrics.NewTimers()}
 	p.peers = peers.New(peers.Config{
 		Self: wire.Peer{ID: identity.ID, Name: n.record.Name, Address: n.address}, Local: loopbackFor(n.port.Addr()),
 		Credentials: credentials, Machine: p.machine, View: remembered.View, Others: remembered.Others, Seeds: n.settings.Join,
@@ -63,7 +63,7 @@ func (n node) assemble() (*parts, error) {
 	p.office = &leader.Office{Config: leader.Config{
 		Dir: n.dir, Machine: p.machine, Peers: p.peers, Credentials: credentials,
 		LostAfter: n.settings.LostAfter, CertLifetime: n.settings.CertLifetime, Log: n.log.Named("leader"),
-		Timings: planning.Timings{Planned: func(time.Duration) {}, Committed: func(time.Duration) {}},
+		Timings: p.timers.Timings(),
 	}}
 	p.api = api.New(api.Config{
 		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Record: n.record,
@@ -135,6 +135,10 @@ func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) er
 	group.Go(func() error { return log.Run(serving) })
 	group.Go(func() error { return p.peers.Gossip.Run(serving) })
 	group.Go(func() error { return p.office.Accept(serving, p.port.Listener(transport.ProtocolNode)) })
+	if address := p.settings.MetricsAddr; address != "" {
+		sources := metrics.Sources{Timers: p.timers, Version: p.record.Version, Credentials: p.credentials, Machine: p.machine, Peers: p.peers, Office: p.office}
+		group.Go(func() error { return metrics.Serve(serving, address, sources) })
+	}
 	p.api.Ready(api.Parts{Replica: log, Link: stream, Keeper: processes})
 	p.log.Info("agent started", "name", p.record.Name, "address", p.address, "data_dir", p.dir.Path(), "version", p.record.Version)
 

@@ -49,6 +49,9 @@ func (s *Server) serveHere(parent context.Context, x *exchange, who caller, term
 	if err := s.permit(who, x.access); err != nil {
 		return err
 	}
+	if err := s.checkViewerRate(who); err != nil {
+		return err
+	}
 	ctx, end := context.WithCancelCause(parent)
 	var wg sync.WaitGroup
 	defer wg.Wait()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"covey/agent/internal/doctor"
 	"covey/agent/internal/joining"
 	"covey/transport/wire"
 )
@@ -50,8 +51,11 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.Recover, operators, atAgent, s.recoverMesh),
 		document(wire.GetAgent, viewers, atAgent, s.agentInfo),
 		document(wire.GetHealth, anyone, atAgent, s.health),
+		document(wire.GetDoctor, operators, atAgent, s.diagnose),
+		raw(wire.GetOpenAPI, viewers, atAgent, s.openAPI),
 
 		presence,
+		document(doctor.AskCheckup, nodes, atAgent, s.checkup),
 		document(askIndex, nodes, atAgent, s.index),
 		document(askCaller, viewers, atReplica, whoCalls),
 		document(askReplica, operators, atAgent, s.replicaDigest),

@@ -69,11 +69,14 @@ type Server struct {
 	ready    chan struct{}
 	inFlight chan struct{}
 	mux      *http.ServeMux
+
+	viewerRates, refusalRates rates
 }
 
 // New returns a server that holds back all but presence requests until Ready.
 func New(config Config) *Server {
 	s := &Server{Config: config, ready: make(chan struct{}), inFlight: make(chan struct{}, maxRequestsInFlight), mux: http.NewServeMux()}
+	s.viewerRates, s.refusalRates = rates{perSecond: viewerRate, burst: viewerBurst}, rates{perSecond: refusalRate, burst: refusalBurst}
 	for _, e := range s.endpoints() {
 		s.mux.HandleFunc(e.method+" "+e.path, func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, e) })
 	}
@@ -131,7 +134,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, e endpoint) {
 	}
 	x, err := s.newExchange(w, r, e)
 	if err == nil {
-		err = s.route(x)
+		err = s.routeGuarded(x)
 	}
 	if err != nil {
 		x.fail(err)

@@ -40,10 +40,11 @@ type Directory struct {
 	transport *http.Transport
 	changed   notify.Signal
 
-	mu     sync.Mutex
-	view   wire.View
-	leader placement.NodeID
-	rumour Rumour
+	mu      sync.Mutex
+	view    wire.View
+	leader  placement.NodeID
+	rumour  Rumour
+	changes uint64
 }
 
 // Rumour is word, from raft or gossip, that a node leads.
@@ -80,8 +81,18 @@ func (d *Directory) View() wire.View {
 func (d *Directory) Follow(view wire.View) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if view.Term != d.view.Term && d.view.Leader != "" {
+		d.changes++
+	}
 	d.view, d.leader = view, view.Leader
 	d.changed.Fire()
+}
+
+// LeaderChanges counts the new terms that this agent has seen.
+func (d *Directory) LeaderChanges() uint64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.changes
 }
 
 // LoseLeader notes that the stream to the leader has ended.
