@@ -27,7 +27,6 @@ func (p *program) deleteCommand() *cobra.Command {
 		return p.changing(ctx, mesh, flags, change{
 			send:     sending(mesh, wire.DeleteApp, wire.AppChange{App: args[0]}),
 			await:    wire.ProgressQuery{Apps: args},
-			deletes:  true,
 			headline: args[0] + " is deleted",
 			done:     "Its processes have stopped.",
 		})
@@ -100,7 +99,7 @@ Without APP it does so for every app. A move restarts the executor.`,
 		} else if flags.options.IfVersion != nil {
 			return wrongInput("--if-version needs an APP; use --if-plan-version for the whole mesh")
 		}
-		return p.changing(ctx, mesh, flags, change{send: sending(mesh, wire.Rebalance, request), headline: "Rebalanced"})
+		return p.changing(ctx, mesh, flags, change{send: sending(mesh, wire.Rebalance, request), headline: "Rebalanced", idle: "Nothing needs to move"})
 	})
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,12 +45,12 @@ func addAppChangeFlags(cmd *cobra.Command) *changeFlags {
 // change is one request that changes the plan, and what to await after it.
 type change struct {
 	send func(context.Context, wire.ChangeOptions) (wire.ChangeResult, error)
-	// await holds what is awaited beside the apps whose executors the change touches.
+	// await names what to wait for. Without apps, it is those whose executors the change touches.
 	await wire.ProgressQuery
-	// deletes means that the awaited apps are gone once it is committed.
-	deletes bool
 	// headline says what was committed. Without it, the awaited apps' versions do.
 	headline string
+	// idle, if set, replaces the headline where no executor changes.
+	idle string
 	// done says that the wait is over. Without it, the count of processes does.
 	done string
 }
@@ -79,21 +80,29 @@ func (p *program) changing(ctx context.Context, mesh *client.Client, flags *chan
 	if !p.json {
 		p.describeChange(c, result, options.DryRun)
 	}
-	query := c.await
-	if !c.deletes {
-		query.Apps = withTouchedApps(query.Apps, result)
-	}
-	if options.DryRun || flags.detach || len(query.Apps)+len(query.Nodes) == 0 {
+	apps := c.awaitedApps(result)
+	if options.DryRun || flags.detach || len(apps)+len(c.await.Nodes) == 0 {
 		p.print(result, func() {})
 		return nil
 	}
 
-	progress, err := p.follow(limited, mesh, query)
+	// Nodes come first: an app with executors that cannot be placed would end the wait at once.
+	progress := wire.Progress{Outcome: wire.OutcomeDone}
+	if len(c.await.Nodes) > 0 {
+		progress, err = p.follow(limited, mesh, wire.ProgressQuery{Nodes: c.await.Nodes})
+		if progress.Outcome == wire.OutcomeDone && c.done != "" && !p.json {
+			p.out.Styled(render.Good, "%s", c.done)
+		}
+	}
+	if len(apps) > 0 && progress.Outcome == wire.OutcomeDone {
+		progress, err = p.follow(limited, mesh, wire.ProgressQuery{Apps: apps})
+		if progress.Outcome == wire.OutcomeDone && len(c.await.Nodes) == 0 && !p.json {
+			p.out.Styled(render.Good, "%s", cmp.Or(c.done, doneText(progress)))
+		}
+	}
 	if p.json {
 		result.Status = p.statusAfter(ctx, mesh, result.Status)
 		p.out.JSON(result)
-	} else if progress.Outcome == wire.OutcomeDone {
-		p.out.Styled(render.Good, "%s", doneText(c, progress))
 	}
 	return committedBut(progress, err, flags.timeout)
 }
@@ -120,20 +129,36 @@ func (p *program) confirmChange(ctx context.Context, flags *changeFlags, yes boo
 	return p.confirm(false, question)
 }
 
-// withTouchedApps adds the apps whose executors the change places, where it names none of its own.
-func withTouchedApps(apps []string, result wire.ChangeResult) []string {
-	if len(apps) > 0 {
-		return apps
+// awaitedApps are those that the change names, or else those whose executors it touches.
+func (c change) awaitedApps(result wire.ChangeResult) []string {
+	if len(c.await.Apps) > 0 {
+		return c.await.Apps
 	}
-	for _, change := range result.Changes {
-		apps = append(apps, appOf(change.ID))
+	apps := namesOf(result.Changes, func(change wire.PlanChange) string { return appOf(change.ID) })
+	if len(c.await.Nodes) > 0 { // a drain's later moves are not among the changes
+		apps = append(apps, namesOf(result.Apps, func(app wire.AppStatus) string { return app.Name })...)
 	}
 	slices.Sort(apps)
 	return slices.Compact(apps)
 }
 
+// goesOn reports whether the result's changes are only the first of a drain or an update.
+func (c change) goesOn(result wire.ChangeResult) bool {
+	for _, app := range result.Apps {
+		for _, group := range app.Groups {
+			if group.Outdated > 0 {
+				return true
+			}
+		}
+	}
+	return len(c.await.Nodes) > 0
+}
+
 func (p *program) describeChange(c change, result wire.ChangeResult, dryRun bool) {
 	tally := render.Tally(result.Changes)
+	if tally != "" && c.goesOn(result) {
+		tally += " at first; any others follow in turn"
+	}
 	switch {
 	case dryRun && tally == "":
 		p.out.Line("Dry run: no executor would change. Nothing was committed.")
@@ -141,7 +166,7 @@ func (p *program) describeChange(c change, result wire.ChangeResult, dryRun bool
 		p.out.Changes(result.Changes)
 		p.out.Line("Dry run: %s. Nothing was committed.", tally)
 	case tally == "":
-		p.out.Line("%s.", c.describe(result))
+		p.out.Line("%s.", cmp.Or(c.idle, c.describe(result)))
 	default:
 		p.out.Line("%s: %s.", c.describe(result), tally)
 	}
@@ -175,13 +200,11 @@ func (c change) describe(result wire.ChangeResult) string {
 	return strings.Join(versions, ", ")
 }
 
-func doneText(c change, progress wire.Progress) string {
-	switch {
-	case c.done != "":
-		return c.done
-	case progress.Wanted == 0:
+func doneText(progress wire.Progress) string {
+	switch progress.Wanted {
+	case 0:
 		return "Done: no process runs."
-	case progress.Wanted == 1:
+	case 1:
 		return "Done: 1 process, as planned."
 	}
 	return fmt.Sprintf("Done: %d processes, as planned.", progress.Reached)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"reflect"
+	"sync/atomic"
 	"testing"
 
 	"covey/placement"
@@ -223,4 +224,32 @@ func TestRecoverChecksBeforeItAsks(t *testing.T) {
 	if want := []wire.RecoverRequest{{DryRun: true}, {DryRun: true}, {}}; !reflect.DeepEqual(requests(), want) {
 		t.Errorf("sent %+v", requests())
 	}
+}
+
+func TestDrainAwaitsTheNodeBeforeTheApps(t *testing.T) {
+	a := newFakeAgent(t)
+	serve(a, wire.DrainNodes, wire.ChangeResult{Status: etl(2)})
+	waits := serve(a, wire.GetProgress, wire.Progress{Outcome: wire.OutcomeDone})
+	a.run("node drain b").want(exitDone, "Drained b.")
+	if want := []wire.ProgressQuery{{Nodes: []string{"b"}}, {Apps: []string{"etl"}}}; !reflect.DeepEqual(waits(), want) {
+		t.Errorf("it waited for %+v", waits())
+	}
+}
+
+func TestWaitSitsOutAMissingLeader(t *testing.T) {
+	a := newFakeAgent(t)
+	serve(a, wire.GetStatus, etl(2))
+	var calls atomic.Int32
+	a.mux.HandleFunc("GET /v1/progress", func(w http.ResponseWriter, _ *http.Request) {
+		const noLeader = `{"error":{"code":"unavailable","message":"no leader"}}`
+		switch calls.Add(1) {
+		case 1:
+			fmt.Fprint(w, "{}\n", noLeader)
+		case 2:
+			http.Error(w, noLeader, http.StatusServiceUnavailable)
+		default:
+			fmt.Fprint(w, `{"outcome":"done","reached":2}`)
+		}
+	})
+	a.run("wait etl").want(exitDone, "no leader", "Trying again", "2 executors succeeded")
 }

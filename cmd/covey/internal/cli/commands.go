@@ -22,7 +22,7 @@ func init() { cobra.EnableCommandSorting = false }
 
 func (p *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "covey COMMAND",
+		Use:   "covey",
 		Short: "Turn hosts into a cluster, and run apps on it",
 		Long: `covey turns hosts into a cluster, and runs apps on it. Every host runs
 "covey agent", and any agent takes any command.

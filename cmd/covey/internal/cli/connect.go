@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -59,9 +60,28 @@ func (p *program) online(cmd *cobra.Command, run meshFunc) *cobra.Command {
 			return err
 		}
 		defer mesh.Close()
-		return run(cmd.Context(), mesh, args)
+		return p.hintAtRoot(run(cmd.Context(), mesh, args))
 	}
 	return cmd
+}
+
+// hintAtRoot helps a user who looked in their own directory for an agent that root runs.
+func (p *program) hintAtRoot(err error) error {
+	const rootDataDir = "/var/lib/covey"
+	if wire.CodeOf(err) != wire.CodeUnavailable {
+		return err
+	}
+	config := p.clientConfig()
+	if config.Addr != "" || config.DataDir != settings.DefaultDataDir() || exists(settings.SocketPath(config.DataDir)) ||
+		config.DataDir == rootDataDir || !exists(rootDataDir) {
+		return err
+	}
+	return fmt.Errorf("%w\nThis host has %s, so its agent may run as root: try sudo", err, rootDataDir)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // asking is online for a command that only awaits an answer, for as long as --timeout allows.

@@ -109,7 +109,11 @@ func describeCommand(page *strings.Builder, cmd *cobra.Command) {
 		about = cmd.Short + "."
 	}
 	about = strings.ReplaceAll(about, "\n  ", "\n    ") // an indented block keeps its layout
-	fmt.Fprintf(page, "\n%s %s\n\n`%s %s`\n\n%s\n\n```sh\n", level, cmd.CommandPath(), cmd.Parent().CommandPath(), cmd.Use, about)
+	use := cmd.Use
+	if cmd.HasSubCommands() {
+		use += " [COMMAND]"
+	}
+	fmt.Fprintf(page, "\n%s %s\n\n`%s %s`\n\n%s\n\n```sh\n", level, cmd.CommandPath(), cmd.Parent().CommandPath(), use, about)
 	for line := range strings.SplitSeq(cmd.Example, "\n") {
 		page.WriteString(strings.TrimPrefix(line, "  ") + "\n")
 	}

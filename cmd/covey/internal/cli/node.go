@@ -14,7 +14,7 @@ import (
 
 func (p *program) nodeCommand() *cobra.Command {
 	return holding(&cobra.Command{
-		Use:     "node COMMAND",
+		Use:     "node",
 		Short:   "Drain, undrain, remove or label nodes",
 		Long:    "Drain, undrain, remove or label nodes. \"covey nodes\" lists them.",
 		Example: "  covey node drain host-b\n  covey node label host-b disk=ssd",

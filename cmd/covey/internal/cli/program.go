@@ -65,8 +65,12 @@ func newProgram(host Host) *program {
 
 // canDraw reports whether a stream is a terminal that knows escape sequences.
 func (p *program) canDraw(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	return ok && p.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
+	return p.Getenv("TERM") != "dumb" && isTerminal(stream)
+}
+
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // print prints the document under --json, and otherwise lets forPeople print.
@@ -90,11 +94,13 @@ func (p *program) confirm(yes bool, question string) error {
 	}
 	p.diag.Prompt(question + " [y/N]")
 	answer, err := bufio.NewReader(p.Stdin).ReadString('\n')
+	if !isTerminal(p.Stdin) || err != nil {
+		p.diag.Blank() // no typed newline has ended the prompt's line
+	}
 	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
 	case answer == "y" || answer == "yes":
 		return nil
 	case answer == "" && err != nil:
-		p.diag.Blank()
 		return wrongInput("nobody answered, so nothing changed; give --yes to go on without being asked")
 	}
 	return errors.New("not confirmed, so nothing changed")

@@ -15,7 +15,7 @@ import (
 
 func (p *program) queueCommand() *cobra.Command {
 	return holding(&cobra.Command{
-		Use:     "queue COMMAND",
+		Use:     "queue",
 		Short:   "Set, list or delete queues",
 		Long:    "A queue binds its apps to nodes with certain labels, and caps the cores that they take together.",
 		Example: "  covey queue set ml --require gpu=true --max-cores 64\n  covey queue list",

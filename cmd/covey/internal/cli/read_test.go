@@ -166,3 +166,27 @@ func TestValidate(t *testing.T) {
 	}
 	a.run("validate ../../../../examples/hello.yaml --fail-on warning").want(exitDone, "is valid")
 }
+
+func TestSimulateExits0WhereExecutorsWait(t *testing.T) {
+	a := newFakeAgent(t)
+	a.stdin = "nodes: [{name: w, count: 2, cores: 4, memory: 4g}]\napps: [{name: etl, executors: {worker: {count: 5, cores: 2}}}]\n"
+	a.run("simulate -").want(exitDone, "[##########] 4/4", "etl.worker x2", "etl.worker: 1 wait")
+	if got := document[wire.Status](a.run("simulate - --json")); len(got.Apps[0].Executors) != 4 {
+		t.Errorf("got %+v", got)
+	}
+	a.stdin += "steps: [{delete: etk}]\n"
+	a.run("simulate -").want(exitWrongInput, "stdin:3", `"etl"`)
+}
+
+func TestExplain(t *testing.T) {
+	a := newFakeAgent(t)
+	miss := placement.NodeReason{Node: "a", Reason: "lacks cores"}
+	serve(a, wire.ExplainApp, placement.Explanation{
+		App: "etl", Placed: []placement.PlacedExecutor{{ID: "etl.w.0", Node: "a", Reason: "spread"}},
+		Waiting: []placement.WaitingGroup{{
+			Pending: placement.Pending{Group: "w", Reason: "1 waits"}, Rules: []placement.ExcludingRule{{Rule: "cores", Text: "1 node lacks cores"}},
+			NearestMiss: &miss, Nodes: []placement.NodeReason{miss}, Remedies: []string{"free a core", "add a node"},
+		}},
+	})
+	a.run("explain etl").want(exitDone, "spread", "etl.w: 1 waits", "cores: 1 node lacks cores", "Nearest miss: a lacks cores", "or: add a node")
+}

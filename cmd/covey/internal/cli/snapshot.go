@@ -17,7 +17,7 @@ import (
 
 func (p *program) snapshotCommand() *cobra.Command {
 	return holding(&cobra.Command{
-		Use:     "snapshot COMMAND",
+		Use:     "snapshot",
 		Short:   "Save or restore a backup",
 		Example: "  covey snapshot save covey.backup\n  covey snapshot restore covey.backup",
 	}, p.snapshotSaveCommand(), p.snapshotRestoreCommand())

@@ -17,7 +17,7 @@ const lostAfterKey = "lost-after"
 
 func (p *program) configCommand() *cobra.Command {
 	return holding(&cobra.Command{
-		Use:   "config COMMAND",
+		Use:   "config",
 		Short: "Read or change the settings of the whole mesh",
 		Long: `Read or change the settings of the whole mesh:
 
