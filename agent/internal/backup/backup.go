@@ -1,0 +1,123 @@
+// Package backup writes and reads the file of `covey snapshot`: a tar archive of
+// a format number, the state, and each shipped file that the state names.
+package backup
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const (
+	format      = 1
+	formatEntry = "covey-backup"
+	stateEntry  = "state.gz"
+	filesFolder = "files/"
+)
+
+// Write writes a backup of state, with files, whose content open gives.
+func Write(to io.Writer, state fsm.State, files []placement.File, open func(digest string) (io.ReadCloser, error)) error {
+	var snapshot bytes.Buffer
+	if err := state.Backup().WriteSnapshot(&snapshot); err != nil {
+		return err
+	}
+	archive := tar.NewWriter(to)
+	add := func(name string, size int64, content io.Reader) error {
+		if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600}); err != nil {
+			return err
+		}
+		_, err := io.CopyN(archive, content, size)
+		return err
+	}
+	number := strconv.Itoa(format) + "\n"
+	if err := errors.Join(add(formatEntry, int64(len(number)), strings.NewReader(number)), add(stateEntry, int64(snapshot.Len()), &snapshot)); err != nil {
+		return err
+	}
+	for _, file := range files {
+		content, err := open(file.Digest)
+		if err == nil {
+			err = errors.Join(add(filesFolder+file.Digest, file.Bytes, content), content.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("back up the shipped file %s: %w", file.Name, err)
+		}
+	}
+	return archive.Close()
+}
+
+// Read checks a backup whole, and returns its state. Named lists the files that
+// a state needs. Each is handed to keep, which need not read it.
+func Read(from io.Reader, named func(fsm.State) []placement.File, keep func(placement.File, io.Reader) error) (fsm.State, error) {
+	archive := tar.NewReader(from)
+	state, err := readState(archive)
+	if err != nil {
+		return state, err
+	}
+	missing := map[string]placement.File{}
+	for _, file := range named(state) {
+		missing[filesFolder+file.Digest] = file
+	}
+	for len(missing) > 0 {
+		header, err := archive.Next()
+		if err != nil {
+			return state, damaged("it ends before %d of its shipped files", len(missing))
+		}
+		file, wanted := missing[header.Name]
+		if !wanted {
+			continue
+		}
+		hash := sha256.New()
+		content := io.TeeReader(archive, hash)
+		keepErr := keep(file, content)
+		if _, err := io.Copy(io.Discard, content); err != nil || hex.EncodeToString(hash.Sum(nil)) != file.Digest {
+			return state, damaged("the shipped file %s does not match its digest", file.Name)
+		}
+		if keepErr != nil {
+			return state, keepErr
+		}
+		delete(missing, header.Name)
+	}
+	_, err = io.Copy(io.Discard, io.LimitReader(from, 1<<20)) // the archive's closing blocks
+	return state, err
+}
+
+func readState(archive *tar.Reader) (fsm.State, error) {
+	var number int
+	if header, err := archive.Next(); err != nil || header.Name != formatEntry {
+		return fsm.State{}, wire.Errorf(wire.CodeInvalid, "this is not a backup; name a file that `covey snapshot save` wrote")
+	}
+	if _, err := fmt.Fscan(io.LimitReader(archive, 16), &number); err != nil || number < 1 {
+		return fsm.State{}, damaged("its format cannot be read")
+	}
+	if number > format {
+		return fsm.State{}, newer(fmt.Errorf("format %d, where this covey knows %d", number, format))
+	}
+	if header, err := archive.Next(); err != nil || header.Name != stateEntry {
+		return fsm.State{}, damaged("it holds no state")
+	}
+	state, err := fsm.ReadSnapshot(archive)
+	if errors.Is(err, fsm.ErrNewerFormat) {
+		return state, newer(err)
+	} else if err != nil {
+		return state, damaged("%v", err)
+	}
+	return state, nil
+}
+
+func damaged(format string, args ...any) error {
+	return wire.Errorf(wire.CodeInvalid, "the backup is damaged (%s), so nothing changed; use another copy", fmt.Sprintf(format, args...))
+}
+
+func newer(err error) error {
+	return wire.Errorf(wire.CodeInvalid, "the backup is from a newer covey (%v), so nothing changed; upgrade the mesh first", err)
+}

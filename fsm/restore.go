@@ -1,0 +1,70 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+
+	"covey/placement"
+	"covey/placement/tree"
+)
+
+func init() { register[Restore]() }
+
+// Backup returns the state without the mesh's keys and tokens. A restore needs
+// neither, so a backup that leaks gives no way into the mesh.
+func (s State) Backup() State {
+	s.Mesh.CAKey, s.Mesh.GossipKey = nil, nil
+	s.tokens, s.receipts = tree.Map[string, Token]{}, receipts{}
+	return s
+}
+
+// Restore replaces the apps, their history and the queues with a backup's. The
+// nodes, tokens and pools stay the mesh's own. It is an ordinary command, so
+// nothing that nodes compare (versions, epochs, stamps) goes back.
+type Restore struct {
+	Plan    placement.Image       `json:"plan"`
+	History map[string][]Revision `json:"history,omitempty"`
+	// LabelEdits go to the nodes of the same names.
+	LabelEdits map[string]map[string]*string `json:"label_edits,omitempty"`
+}
+
+// RestoreOf returns the command that restores a backup.
+func RestoreOf(backup State) Restore {
+	command := Restore{Plan: backup.Plan.Export(), History: maps.Collect(backup.history.All()), LabelEdits: map[string]map[string]*string{}}
+	for member := range backup.Members() {
+		if len(member.LabelEdits) > 0 {
+			command.LabelEdits[member.Node.Name] = member.LabelEdits
+		}
+	}
+	return command
+}
+
+// Kind names the command in the log.
+func (Restore) Kind() string { return "restore" }
+
+func (c Restore) apply(e *edit) error {
+	backup, err := placement.Import(c.Plan)
+	if err != nil {
+		return invalid("damaged backup: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.LabelEdits)) {
+		node, err := e.Plan.FindNode(name)
+		if err != nil {
+			e.note("the backup has labels for node %s, which is not in this mesh", name)
+			continue
+		}
+		member, _ := e.Member(node.ID)
+		member.LabelEdits = c.LabelEdits[name]
+		if err := e.putMember(member); err != nil {
+			return err
+		}
+	}
+	e.Plan, e.history = e.Plan.Adopt(backup, 0), tree.Map[string, []Revision]{}
+	var apps int
+	for app := range e.Plan.Apps() {
+		apps++
+		e.history = e.history.Set(app.Spec.Name, c.History[app.Spec.Name])
+	}
+	e.record(Event{}, "restored %d apps from a backup of plan version %d", apps, backup.Version())
+	return nil
+}
