@@ -46,6 +46,7 @@ var (
 	Recover         = Route[RecoverRequest, RecoverResult]{Method: "POST", Path: "/v1/recover", Summary: "Go on after a lost quorum"}
 
 	GetAgent   = Route[None, AgentInfo]{Method: "GET", Path: "/v1/agent", Summary: "The agent that answers"}
+	GetCA      = Route[None, None]{Method: "GET", Path: "/v1/ca", Summary: "The mesh's certificate authority, in PEM", Answer: Bytes}
 	GetHealth  = Route[None, Health]{Method: "GET", Path: "/v1/health", Summary: "Whether this agent reaches a leader"}
 	GetDoctor  = Route[None, Diagnosis]{Method: "GET", Path: "/v1/doctor", Summary: "Faults of links, clocks, disks and versions"}
 	GetOpenAPI = Route[None, None]{Method: "GET", Path: "/v1/openapi.json", Summary: "This API's OpenAPI document", Answer: Bytes}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/pem"
+	"io"
 
 	"covey/agent/internal/planning"
 	"covey/fsm"
@@ -26,8 +27,17 @@ func (s *Server) agentInfo(c *call, _ wire.None) (wire.AgentInfo, error) {
 	identity := s.Dir.Identity()
 	return wire.AgentInfo{
 		Name: s.Record.Name, ID: identity.ID, Mesh: identity.Mesh, Address: s.Peers.Self.Address, Version: s.Record.Version,
-		Caller: c.caller.Role, CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: identity.CA})),
+		Caller: c.caller.Role, CA: s.authorityPEM(),
 	}, nil
+}
+
+func (s *Server) authority(_ *call, _ wire.None, to io.Writer) error {
+	_, err := io.WriteString(to, s.authorityPEM())
+	return err
+}
+
+func (s *Server) authorityPEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Dir.Identity().CA}))
 }
 
 func (s *Server) health(*call, wire.None) (wire.Health, error) {

@@ -50,6 +50,7 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.SetConfig, operators, atLeader, setConfig),
 		document(wire.Recover, operators, atAgent, s.recoverMesh),
 		document(wire.GetAgent, viewers, atAgent, s.agentInfo),
+		raw(wire.GetCA, viewers, atAgent, s.authority),
 		document(wire.GetHealth, anyone, atAgent, s.health),
 		document(wire.GetDoctor, operators, atAgent, s.diagnose),
 		raw(wire.GetOpenAPI, viewers, atAgent, s.openAPI),
