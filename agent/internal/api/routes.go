@@ -3,6 +3,7 @@ package api
 import (
 	"covey/agent/internal/doctor"
 	"covey/agent/internal/joining"
+	"covey/agent/internal/output"
 	"covey/transport/wire"
 )
 
@@ -32,6 +33,9 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.ExplainApp, viewers, atLeader, explain),
 		document(wire.GetEndpoints, viewers, atLeader, endpoints),
 
+		bursts(wire.GetLogs, viewers, atReplica, s.logs),
+		document(wire.Exec, operators, atReplica, s.exec),
+
 		document(wire.ListQueues, viewers, atLeader, listQueues),
 		document(wire.SetQueue, operators, atLeader, setQueue),
 		document(wire.DeleteQueue, operators, atLeader, deleteQueue),
@@ -57,6 +61,8 @@ func (s *Server) endpoints() []endpoint {
 
 		presence,
 		document(doctor.AskCheckup, nodes, atAgent, s.checkup),
+		bursts(output.AskLogs, servers, atAgent, s.localLogs),
+		document(output.AskExec, servers, atAgent, s.localExec),
 		document(askIndex, nodes, atAgent, s.index),
 		document(askCaller, viewers, atReplica, whoCalls),
 		document(askReplica, operators, atAgent, s.replicaDigest),

@@ -128,13 +128,22 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[wire.Report] { return c.rep
 // Logs emits the kept output of the executors, each in turn, or the last tail
 // lines of each. With follow it goes on until ctx ends, and returns its error.
 func (c *Client) Logs(ctx context.Context, ids []placement.ExecutorID, tail *int, follow bool, emit func(wire.LogLine) error) error {
+	return c.logs(ctx, protocol.Logs{IDs: ids, Tail: tail, Follow: follow}, emit)
+}
+
+// FollowApp follows the executors as Logs does, and with them every other of the app that runs now or starts later.
+func (c *Client) FollowApp(ctx context.Context, app string, ids []placement.ExecutorID, tail *int, emit func(wire.LogLine) error) error {
+	return c.logs(ctx, protocol.Logs{IDs: ids, Tail: tail, Follow: true, App: app}, emit)
+}
+
+func (c *Client) logs(ctx context.Context, request protocol.Logs, emit func(wire.LogLine) error) error {
 	failed := func(err error) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		return fmt.Errorf("read output from the keeper of %s: %w", c.config.NodeName, err)
 	}
-	call, err := ask(ctx, c.dir, protocol.Request{Logs: &protocol.Logs{IDs: ids, Tail: tail, Follow: follow}})
+	call, err := ask(ctx, c.dir, protocol.Request{Logs: &request})
 	if err != nil {
 		return failed(err)
 	}

@@ -28,6 +28,8 @@ type cursor struct {
 	id       placement.ExecutorID
 	stream   *stream
 	position int64
+	// placed means that position has been set.
+	placed bool
 	// unfinished is when a line without its end was first seen at position.
 	unfinished time.Time
 }
@@ -42,17 +44,25 @@ type reader struct {
 // Read emits the kept output of each executor in turn, or its last tail lines.
 // With follow it goes on, through restarts, until ctx ends.
 func (s *Store) Read(ctx context.Context, ids []placement.ExecutorID, tail *int, follow bool, emit func([]wire.LogLine) error) error {
-	wake := make(chan struct{}, 1)
-	cursors := s.subscribe(ids, wake)
-	defer s.unsubscribe(cursors, wake)
-	r := reader{store: s, follow: follow, emit: emit, chunk: make([]byte, chunkBytes)}
-	for first := true; ; first = false {
+	return reader{store: s, follow: follow, emit: emit}.read(ctx, s.subscribe("", ids), tail)
+}
+
+// FollowApp follows the executors as Read does, and with them every other of the app that runs now or starts later.
+func (s *Store) FollowApp(ctx context.Context, app string, ids []placement.ExecutorID, tail *int, emit func([]wire.LogLine) error) error {
+	return reader{store: s, follow: true, emit: emit}.read(ctx, s.subscribe(app, ids), tail)
+}
+
+func (r reader) read(ctx context.Context, sub *subscription, tail *int) error {
+	defer r.store.unsubscribe(sub)
+	r.chunk = make([]byte, chunkBytes)
+	for {
 		var flush <-chan time.Time
-		for _, c := range cursors {
-			if first {
+		for _, c := range r.store.cursorsOf(sub) {
+			if !c.placed {
 				if err := r.seek(c, tail); err != nil {
 					return err
 				}
+				c.placed = true
 			}
 			if err := r.catchUp(c); err != nil {
 				return err
@@ -61,41 +71,15 @@ func (s *Store) Read(ctx context.Context, ids []placement.ExecutorID, tail *int,
 				flush = time.After(lineWait)
 			}
 		}
-		if !follow {
+		if !r.follow {
 			return nil
 		}
 		select {
-		case <-wake:
+		case <-sub.wake:
 		case <-flush:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-func (s *Store) subscribe(ids []placement.ExecutorID, wake chan struct{}) (cursors []*cursor) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, id := range ids {
-		st := s.stream(id)
-		if _, repeated := st.readers[wake]; repeated {
-			continue
-		}
-		if st.readers == nil {
-			st.readers = map[chan struct{}]struct{}{}
-		}
-		st.readers[wake] = struct{}{}
-		cursors = append(cursors, &cursor{id: id, stream: st})
-	}
-	return cursors
-}
-
-func (s *Store) unsubscribe(cursors []*cursor, wake chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range cursors {
-		delete(c.stream.readers, wake)
-		s.forget(c.id)
 	}
 }
 

@@ -43,6 +43,8 @@ type Store struct {
 	mu      sync.Mutex
 	streams map[placement.ExecutorID]*stream
 	total   int64
+	// ofApps holds the subscriptions that take in executors as they start.
+	ofApps []*subscription
 }
 
 // stream is one executor's output. Positions count its bytes and never go back.

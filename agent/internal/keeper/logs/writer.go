@@ -27,6 +27,11 @@ func (s *Store) Writer(id placement.ExecutorID) *Writer {
 	defer s.mu.Unlock()
 	st := s.stream(id)
 	st.writers++
+	for _, sub := range s.ofApps {
+		if sub.app == id.App {
+			sub.add(&cursor{id: id, stream: st, position: st.end, placed: true})
+		}
+	}
 	return &Writer{store: s, id: id, stream: st}
 }
 

@@ -101,6 +101,8 @@ type Logs struct {
 	IDs    []placement.ExecutorID `json:"ids"`
 	Tail   *int                   `json:"tail,omitempty"`
 	Follow bool                   `json:"follow,omitzero"`
+	// App also follows the executors of this app that IDs leaves out.
+	App string `json:"app,omitempty"`
 }
 
 // Output is some lines, or the end of them.

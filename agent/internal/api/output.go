@@ -1,0 +1,116 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"covey/agent/internal/output"
+	"covey/transport/wire"
+)
+
+const (
+	// With lines of at most 16 KiB, a reader that stops holds 1 MiB.
+	linesWaiting       = 64
+	defaultExecTimeout = "1m"
+	// Longer work belongs in an app, where it outlives the connection.
+	longestExec = 24 * time.Hour
+)
+
+// source makes a stream's lines, from any number of goroutines.
+type source func(context.Context, output.Emit) error
+
+// bursts serves lines of output. Open may refuse the request. The lines are
+// flushed only when none is waiting, so that a long log costs few writes.
+func bursts[Request any](route wire.Route[Request, wire.LogLine], who access, where place, open func(*call, Request) (source, error)) endpoint {
+	return describe(route, who, where, func(c *call, x *exchange, request Request) error {
+		produce, err := open(c, request)
+		if err != nil {
+			return err
+		}
+		var producer sync.WaitGroup
+		defer producer.Wait()
+		ctx, cancel := context.WithCancel(c)
+		defer cancel()
+		waiting := make(chan wire.LogLine, linesWaiting)
+		var failure error
+		producer.Go(func() {
+			defer close(waiting)
+			failure = produce(ctx, func(line wire.LogLine) error {
+				select {
+				case waiting <- line:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+		if err := sendAll(x, waiting); err != nil {
+			return err
+		}
+		return failure
+	})
+}
+
+func sendAll(x *exchange, waiting <-chan wire.LogLine) error {
+	for {
+		if len(waiting) == 0 {
+			if err := x.flush(); err != nil {
+				return err
+			}
+		}
+		line, more := <-waiting
+		if !more {
+			return nil
+		}
+		if err := writeJSON(x, line); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Server) output() output.Mesh {
+	return output.Mesh{Machine: s.Machine, Nodes: s.Peers, Alive: s.Peers.Alive}
+}
+
+func (s *Server) logs(c *call, request wire.LogsRequest) (source, error) {
+	if request.Tail != nil && *request.Tail < 0 {
+		return nil, wire.Errorf(wire.CodeInvalid, "tail cannot be negative")
+	}
+	target, err := output.Find(c.state.Plan, request.Target)
+	return func(ctx context.Context, emit output.Emit) error {
+		if request.Follow {
+			return s.output().Follow(ctx, target, request.Tail, emit)
+		}
+		return s.output().Logs(ctx, target, request.Tail, emit)
+	}, err
+}
+
+func (s *Server) exec(c *call, request wire.ExecRequest) (wire.ExecResults, error) {
+	if len(request.Command) == 0 || request.Command[0] == "" {
+		return wire.ExecResults{}, wire.Errorf(wire.CodeInvalid, "give a command to run")
+	}
+	timeout, err := duration("timeout", cmp.Or(request.Timeout, defaultExecTimeout))
+	if err != nil {
+		return wire.ExecResults{}, err
+	}
+	if timeout == 0 || timeout > longestExec {
+		return wire.ExecResults{}, wire.Errorf(wire.CodeInvalid, "timeout must be more than 0, and at most %g hours", longestExec.Hours())
+	}
+	target, err := output.Find(c.state.Plan, request.Target)
+	if err != nil {
+		return wire.ExecResults{}, err
+	}
+	// The arguments may hold secrets.
+	s.Log.Info("exec", "target", request.Target, "program", request.Command[0], "by", c.caller.Name)
+	return wire.ExecResults{Results: s.output().Exec(c, target, request.Command, timeout)}, nil
+}
+
+func (s *Server) localLogs(_ *call, request output.NodeLogs) (source, error) {
+	return func(ctx context.Context, emit output.Emit) error { return request.Serve(ctx, s.Keeper, emit) }, nil
+}
+
+func (s *Server) localExec(c *call, request output.NodeExec) (wire.ExecResults, error) {
+	return request.Serve(c, s.Keeper), nil
+}

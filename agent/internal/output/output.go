@@ -1,0 +1,107 @@
+// Package output brings executors' output to whoever asks, and runs commands beside them.
+//
+// Any node that holds the plan can do both, with or without a leader: it finds
+// the executors there, and calls the agents of their nodes.
+package output
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// Mesh is the plan, and the way to the nodes.
+type Mesh struct {
+	Machine *fsm.Machine
+	// Nodes carries requests made for peers.URL.
+	Nodes http.RoundTripper
+	// Alive is gossip's word on a node, which changes also while there is no leader.
+	Alive func(placement.NodeID) bool
+}
+
+// Emit takes one line, and blocks while the reader is behind. It is safe for concurrent use.
+type Emit func(wire.LogLine) error
+
+// Target is an app, or one executor of it.
+type Target struct {
+	app string
+	one *placement.ExecutorID
+}
+
+// Find reads an app's name or an executor's id. The app must have such an executor, with a node or not.
+func Find(plan placement.State, text string) (Target, error) {
+	name, _, single := strings.Cut(text, ".")
+	if name == "" {
+		return Target{}, wire.Errorf(wire.CodeInvalid, "name an app, or an executor such as etl.worker.0")
+	}
+	app, err := plan.FindApp(name)
+	if err != nil || !single {
+		return Target{app: name}, err
+	}
+	id, err := placement.ParseExecutorID(text)
+	if err != nil {
+		return Target{}, wire.Errorf(wire.CodeInvalid, "%v", err)
+	}
+	target := Target{app: name, one: &id}
+	group, grouped := app.Spec.Groups[id.Group]
+	wanted := id.IsMaster() && app.Spec.Master != nil || grouped && (id.Index < group.Count || group.Count == placement.All)
+	if !wanted && len(target.copies(plan)) == 0 {
+		return Target{}, wire.Errorf(wire.CodeNotFound, "app %s has no executor %s; `covey status %s` lists them", name, id, name)
+	}
+	return target, nil
+}
+
+// copies lists the target's executors that have a node, and then the copies that are still stopping.
+func (t Target) copies(plan placement.State) (copies []placement.Executor) {
+	if t.one == nil {
+		for executor := range plan.Executors(t.app) {
+			copies = append(copies, executor)
+		}
+	} else if executor, ok := plan.Executor(*t.one); ok {
+		copies = append(copies, executor)
+	}
+	for old := range plan.StoppingOf(t.app) {
+		if now, _ := plan.Executor(old.ID); now.Node != old.Node && (t.one == nil || *t.one == old.ID) {
+			copies = append(copies, placement.Executor{ID: old.ID, Node: old.Node, Epoch: old.Epoch})
+		}
+	}
+	return copies
+}
+
+// gone says why a node is not worth calling, or returns nil.
+func (m Mesh) gone(plan placement.State, id placement.NodeID, name string) error {
+	switch node, known := plan.Node(id); {
+	case !known:
+		return fmt.Errorf("%s has left the mesh", name)
+	case node.Down && !m.Alive(node.ID):
+		return fmt.Errorf("%s is down", name)
+	}
+	return nil
+}
+
+func unreachable(node string, cause error) error {
+	if wire.CodeOf(cause) != "" {
+		return fmt.Errorf("%s answered: %w", node, cause)
+	}
+	return fmt.Errorf("%s cannot be reached (%w)", node, cause)
+}
+
+func idsOf(copies []placement.Executor) []placement.ExecutorID {
+	ids := make([]placement.ExecutorID, len(copies))
+	for i, executor := range copies {
+		ids[i] = executor.ID
+	}
+	return ids
+}
+
+func byNode(copies []placement.Executor) map[placement.NodeID][]placement.Executor {
+	nodes := map[placement.NodeID][]placement.Executor{}
+	for _, executor := range copies {
+		nodes[executor.Node] = append(nodes[executor.Node], executor)
+	}
+	return nodes
+}
