@@ -23,7 +23,7 @@ var mayImport = map[string][]string{
 	"transport":   {"transport", "placement"},
 	"agent":       {"agent", "transport", "fsm", "placement"},
 	"cmd":         {"cmd", "agent", "transport", "placement"},
-	"integration": {"integration", "transport/client", "transport/wire", "placement"},
+	"integration": {"integration", "transport", "placement"},
 	"examples":    {"transport/client", "transport/wire", "placement"},
 }
 
