@@ -1,20 +1,16 @@
 package dashboard
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
+	"net/http/httptest"
 	"path/filepath"
 	"sync"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
-	"covey/agent/dashboard"
-	"covey/transport/client"
+	"covey/integration/internal/testmesh"
 	"covey/transport/wire"
 )
 
@@ -40,35 +36,21 @@ type standIn struct {
 func startStandIn(t testing.TB, initial scene) *standIn {
 	t.Helper()
 	requireChromium(t)
-	dir, err := os.MkdirTemp("", "ui") // short enough for a socket's path
-	check(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	m := testmesh.New(t, testmesh.Options{})
+	dir := m.OpenDir("stand-in")
 	socket, err := net.Listen("unix", filepath.Join(dir, "agent.sock"))
-	check(t, err)
-	mesh, err := client.New(client.Config{DataDir: dir})
-	check(t, err)
-	ui, err := dashboard.Listen("0", mesh)
-	check(t, err)
-
-	s := &standIn{link: ui.Link(), scene: initial, changed: make(chan struct{})}
-	agent := &http.Server{Handler: s.routes(initial)}
-	ctx, cancel := context.WithCancel(context.Background())
-	var serving errgroup.Group
-	serving.Go(func() error { return ui.Serve(ctx) })
-	serving.Go(func() error { return agent.Serve(socket) })
-	t.Cleanup(func() {
-		cancel()
-		_ = agent.Close()
-		_ = serving.Wait() // always "server closed"
-	})
-	return s
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
+	s := &standIn{scene: initial, changed: make(chan struct{})}
+	agent := &httptest.Server{Listener: socket, Config: &http.Server{Handler: s.routes(initial)}}
+	agent.Start()
+	t.Cleanup(func() {
+		agent.CloseClientConnections()
+		agent.Close()
+	})
+	_, s.link = startUI(m, m.Command("ui", "--data-dir", dir))
+	return s
 }
 
 func (s *standIn) routes(fixed scene) http.Handler {

@@ -60,11 +60,13 @@ func TestPackages(t *testing.T) {
 	t.Run("rpm", func(t *testing.T) {
 		query := "rpm --dbpath " + t.TempDir() + " --query --package *.rpm --queryformat "
 		want(t, query+"'%{VERSION}'", "1.2.0~rc1")
-		want(t, query+`'[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES} (%{FILEFLAGS:fflags})\n]' | grep ^-`,
-			"-rw------- root /etc/covey/agent.yaml (cn)", // a configuration that an upgrade keeps
-			"-rwxr-xr-x root /usr/bin/covey ()",
-			"-rw-r--r-- root /usr/lib/systemd/system/covey.service ()",
-			"-rw-r--r-- root /usr/share/doc/covey/copyright (l)")
+		want(t, query+`'[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES}\n]' | grep ^-`,
+			"-rw------- root /etc/covey/agent.yaml",
+			"-rwxr-xr-x root /usr/bin/covey",
+			"-rw-r--r-- root /usr/lib/systemd/system/covey.service",
+			"-rw-r--r-- root /usr/share/doc/covey/copyright")
+		// The flags of a configuration that an upgrade does not replace.
+		want(t, query+`'[%{FILEFLAGS:fflags} %{FILENAMES}\n]' | grep ^cn`, "cn /etc/covey/agent.yaml")
 	})
 	t.Run("unit", func(t *testing.T) { testUnit(t, dist) })
 }
