@@ -7,11 +7,14 @@ import (
 )
 
 // fragmentation measures how much of a host's free GPU the shapes seen so far
-// could not use. It blends two views of each shape: what one more of it could
-// not touch, and what would be left after as many of it as fit.
+// could not use. It adds up three views: for each shape, what one more of it
+// could not touch, and what would be left after as many of it as fit; and for
+// their mix, the GPU for which the host has too few cores or too little memory.
 type fragmentation struct {
-	kinds  []shapeKind
-	labels *labelCache
+	kinds   []shapeKind
+	mix     weighedShape // the sums over all shapes, by weight
+	mixGPUs int64
+	labels  *labelCache
 	// Hosts in the same state are scored once.
 	scored map[string]verdict
 	key    []byte
@@ -35,12 +38,6 @@ type verdict struct {
 	onDeviceWith int64
 }
 
-// The parts of the two views in the blend.
-var (
-	nextOneWeight  int64 = 1
-	asManyAsWeight int64 = 1
-)
-
 // fragmentation returns nil where no GPU was ever asked for.
 func (p *pass) fragmentation() *fragmentation {
 	if p.shapes.Len() == 0 {
@@ -54,6 +51,10 @@ func (p *pass) fragmentation() *fragmentation {
 			at, f.kinds = len(f.kinds), append(f.kinds, shapeKind{milliGPUs: s.MilliGPUs})
 		}
 		f.kinds[at].shapes = append(f.kinds[at].shapes, weighedShape{s.MilliCores, s.MemoryMiB, s.Weight, p.labels.number(s.Require)})
+		f.mix.milliCores += s.Weight * s.MilliCores
+		f.mix.memoryMiB += s.Weight * s.MemoryMiB
+		f.mix.weight += s.Weight
+		f.mixGPUs += s.Weight * s.MilliGPUs
 	}
 	return f
 }
@@ -109,12 +110,14 @@ func (f *fragmentation) judge(cores, memory int64, matches []byte, size Resource
 	return best
 }
 
-// unusable sums, over the shapes by weight, the free GPU that each could not use.
+// unusable sums the three views, each weighed by the requests behind it.
 func (f *fragmentation) unusable(cores, memory int64, devices []int64, matches []byte) (sum int64) {
 	var total int64
 	for _, free := range devices {
 		total += free
 	}
+	mixes := min(float64(cores)/float64(f.mix.milliCores), float64(memory)/float64(f.mix.memoryMiB))
+	sum = f.mix.weight * (total - int64(min(float64(total), mixes*float64(f.mixGPUs))))
 	for _, kind := range f.kinds {
 		var reachable, slots int64
 		each := min(kind.milliGPUs, Milli)
@@ -128,13 +131,13 @@ func (f *fragmentation) unusable(cores, memory int64, devices []int64, matches [
 			slots /= kind.milliGPUs / Milli
 		}
 		for _, s := range kind.shapes {
-			lost := (nextOneWeight + asManyAsWeight) * total
+			lost := 2 * total
 			if slots > 0 && cores >= s.milliCores && memory >= s.memoryMiB && matches[s.selector] != 0 {
 				n := slots
 				if n*s.milliCores > cores || n*s.memoryMiB > memory {
 					n = min(cores/s.milliCores, memory/s.memoryMiB)
 				}
-				lost -= nextOneWeight*reachable + asManyAsWeight*n*kind.milliGPUs
+				lost -= reachable + n*kind.milliGPUs
 			}
 			sum += s.weight * lost
 		}

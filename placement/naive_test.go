@@ -166,7 +166,9 @@ func TestPlannerAgreesWithItsNaiveTwin(t *testing.T) {
 			twin := naiveOf(s.State)
 			for _, name := range arrivals {
 				id := ExecutorID{App: name, Group: "w"}
-				for id.Index = countGroup(twin.copies, id); id.Index < twin.spec(id).Count && twin.place(id); id.Index++ {
+				id.Index = countGroup(twin.copies, id)
+				for id.Index < twin.spec(id).Count && twin.place(id) {
+					id.Index++
 				}
 			}
 			if got, want := describe(naiveOf(s.plan().State).copies), describe(twin.copies); !slices.Equal(got, want) {

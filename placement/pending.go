@@ -1,11 +1,8 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -208,90 +205,4 @@ func (q inquiry) whyOutdated(g *group) (reason string, underWay bool) {
 		return reached, false
 	}
 	return "no node has room for both the colocated master and an executor", false
-}
-
-// census counts nodes by what is wrong with them.
-type census map[phrase]int
-
-// More kinds than this make a status line too long to read; explain lists them all.
-const maxReasonsShown = 5
-
-func (c *census) add(p phrase) { c.addMany(p, 1) }
-
-func (c *census) addMany(p phrase, nodes int) {
-	if *c == nil {
-		*c = census{}
-	}
-	(*c)[p] += nodes
-}
-
-// commonestFirst returns the phrases in a fixed order.
-func (c census) commonestFirst() []phrase {
-	return slices.SortedFunc(maps.Keys(c), func(a, b phrase) int { return cmp.Or(c[b]-c[a], cmp.Compare(a.of(1), b.of(1))) })
-}
-
-func (c census) String() string {
-	var parts []string
-	rest := 0
-	for i, p := range c.commonestFirst() {
-		switch n := c[p]; {
-		case i == 0:
-			parts = append(parts, counted(n, "node")+" "+p.of(n))
-		case i < maxReasonsShown:
-			parts = append(parts, fmt.Sprintf("%d %s", n, p.of(n)))
-		default:
-			rest += n
-		}
-	}
-	if rest > 0 {
-		parts = append(parts, fmt.Sprintf("%d more for other reasons", rest))
-	}
-	return cmp.Or(strings.Join(parts, ", "), "the mesh has no nodes")
-}
-
-// DrainBlocker says why a draining node cannot be emptied, or returns "" if nothing stands in the way.
-func (s State) DrainBlocker(id NodeID, c Conditions) string {
-	h := s.host(id)
-	if h == nil || h.Drain == nil || h.Down {
-		return ""
-	}
-	for held := range h.shares.Values() {
-		if why := (inquiry{&s, c, s.app(held.app)}).whyStays(held); why != "" {
-			return why
-		}
-	}
-	return ""
-}
-
-func (q inquiry) whyStays(held share) string {
-	g := q.subject.group(held.name)
-	_, first := held.members.At(0)
-	trial := q.trial(g.app, q.Conditions)
-	if trial.now(g).draining.Len() < g.draining.Len() {
-		return ""
-	}
-	for r := range held.members.Values() {
-		if r.runsOnce() {
-			return fmt.Sprintf("%s has restart: never, so the drain waits for it to finish", r.ID)
-		}
-	}
-	if g.master && q.subject.once > 0 {
-		return fmt.Sprintf("%s stays until its executors with restart: never have finished", first.ID)
-	}
-	if !g.master && g.arriving >= g.spec.MaxParallel {
-		for _, r := range g.recordsIn(g.failing) {
-			if r.moved && r.Phase == PhaseBroken && r.standing == onOpenNode {
-				return fmt.Sprintf("%s waits for %s, which was moved and does not stay up", first.ID, r.ID)
-			}
-		}
-		return ""
-	}
-	switch v := q.survey(g); {
-	case v.room == 0:
-		return fmt.Sprintf("no room for %s: %s", first.ID, v.refusals)
-	case g.master && q.subject.colocated() || q.lastCompanion(first):
-		return fmt.Sprintf("no other node has room for both %s and an executor", MasterID(g.app))
-	default:
-		return fmt.Sprintf("no room for %s: %s", first.ID, cmp.Or(q.capReached(g), "a nearer node is unreachable"))
-	}
 }

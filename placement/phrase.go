@@ -1,8 +1,12 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // phrase says what is wrong with one node, or with several.
@@ -85,4 +89,43 @@ func coresText(milli int64) string {
 		return "1 core"
 	}
 	return milliText(milli) + " cores"
+}
+
+// census counts nodes by what is wrong with them.
+type census map[phrase]int
+
+// More kinds than this make a status line too long to read; explain lists them all.
+const maxReasonsShown = 5
+
+func (c *census) add(p phrase) { c.addMany(p, 1) }
+
+func (c *census) addMany(p phrase, nodes int) {
+	if *c == nil {
+		*c = census{}
+	}
+	(*c)[p] += nodes
+}
+
+// commonestFirst returns the phrases in a fixed order.
+func (c census) commonestFirst() []phrase {
+	return slices.SortedFunc(maps.Keys(c), func(a, b phrase) int { return cmp.Or(c[b]-c[a], cmp.Compare(a.of(1), b.of(1))) })
+}
+
+func (c census) String() string {
+	var parts []string
+	rest := 0
+	for i, p := range c.commonestFirst() {
+		switch n := c[p]; {
+		case i == 0:
+			parts = append(parts, counted(n, "node")+" "+p.of(n))
+		case i < maxReasonsShown:
+			parts = append(parts, fmt.Sprintf("%d %s", n, p.of(n)))
+		default:
+			rest += n
+		}
+	}
+	if rest > 0 {
+		parts = append(parts, fmt.Sprintf("%d more for other reasons", rest))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "the mesh has no nodes")
 }

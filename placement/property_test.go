@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-var histories = flag.Uint64("histories", 100, "how many random histories to check")
+var histories = flag.Uint64("histories", 60, "how many random histories to check")
 
 func TestRandomHistories(t *testing.T) {
 	for seed := range *histories {

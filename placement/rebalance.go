@@ -2,7 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -67,70 +66,6 @@ func (b balancer) moveTo(g *group, r *record, to candidate) bool {
 // receives reports whether a host is a fair exchange for a copy's own.
 func (b balancer) receives(search request, r *record, h *host) bool {
 	return h.ID != r.Node && search.reach.ring(h) <= search.reach.ring(b.host(r.Node)) && h.freeCores() >= r.Size.MilliCores
-}
-
-// even moves executors from the most crowded hosts for as long as that makes the group more even.
-func (b balancer) even(g *group) {
-	for b.allows(1) && b.evenOnce(b.now(g)) {
-	}
-}
-
-func (b balancer) evenOnce(g *group) bool {
-	search, label := b.request(g), g.spec.SpreadBy
-	loads := b.domainLoads(g, label)
-	crowding := func(h *host) candidate {
-		return candidate{host: h, rank: [4]int64{int64(loads[domainOf(h, label)]), int64(h.count(g.rules)), -h.freeCores()}}
-	}
-	var sources []candidate
-	for id := range g.perNode.All() {
-		sources = append(sources, crowding(b.host(id)))
-	}
-	// The best target of each domain and ring is enough.
-	type place struct {
-		domain string
-		ring   ring
-	}
-	best := map[place]candidate{}
-	for h := range b.roomiest(search.demand.size.MilliCores) {
-		at, c := place{domainOf(h, label), search.reach.ring(h)}, crowding(h)
-		if known, ok := best[at]; (!ok || byRank(c, known) < 0) && h.admits(search.demand) && !b.paused(h) {
-			best[at] = c
-		}
-	}
-	targets := slices.SortedFunc(maps.Values(best), byRank)
-	slices.SortFunc(sources, byRank)
-	for _, from := range slices.Backward(sources) {
-		for _, to := range targets {
-			if !evener(from, to, label) {
-				continue
-			}
-			if r := b.spare(g, from.host); r != nil && b.receives(search, r, to.host) && b.moveTo(g, r, to) {
-				b.moved[r.ID] = true
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// evener reports whether one move narrows the gap between domains, or between hosts without widening that.
-func evener(from, to candidate, label string) bool {
-	gap := from.rank[0] - to.rank[0]
-	if domainOf(from.host, label) == domainOf(to.host, label) {
-		gap = 1
-	}
-	return gap > 1 || gap == 1 && from.rank[1]-to.rank[1] > 1
-}
-
-// spare returns the movable executor with the highest index on the host, or nil.
-func (b balancer) spare(g *group, h *host) *record {
-	members := h.share(g.rules).members
-	for rank := members.Len() - 1; rank >= 0; rank-- {
-		if _, r := members.At(rank); b.movable(r) {
-			return r
-		}
-	}
-	return nil
 }
 
 // vacate takes the groups off one host after another, the least used first. If

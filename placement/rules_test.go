@@ -211,6 +211,13 @@ func TestRebalanceMakesNoNeedlessMove(t *testing.T) {
 	s.apply(appOf("etl", g)).expectChanges(0).rebalance("etl", 1, 0).rebalance("etl", 0, 4).expect("etl", "a:7").rebalance("", 0, 0)
 }
 
+func TestRebalanceEvensZonesBeforeNodes(t *testing.T) {
+	g := workers(6, 1)
+	g.SpreadBy = "zone"
+	s := newStory(t, node("a", 8, "zone=1")).apply(appOf("etl", g)).put(node("b", 8, "zone=1")).put(node("c", 8, "zone=2"))
+	s.rebalance("etl", 0, 4).expect("etl", "a:2 b:1 c:3").rebalance("etl", 0, 0)
+}
+
 func TestNodesNeeded(t *testing.T) {
 	gang, picky := workers(5, 4), workers(5, 1)
 	gang.MinCount, picky.Require = 5, Selector{"disk=ssd"}

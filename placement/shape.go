@@ -10,7 +10,8 @@ const (
 	maxShapes = 512
 	// One huge request says little more about the next than a large one does.
 	maxShapeWeightPerRequest = 100
-	maxShapeWeight           = 1 << 24
+	// Times the largest size and the number of shapes, this still fits in 63 bits.
+	maxShapeWeight = 1 << 20
 )
 
 // Shape is a kind of GPU executor that the mesh has been asked for. Packing

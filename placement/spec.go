@@ -2,7 +2,7 @@ package placement
 
 import "time"
 
-// All, as a count, asks for as many executors as fit.
+// All is the count that asks for as many executors as fit.
 const All = -1
 
 // MasterGroup is the group of an app's master.

@@ -61,3 +61,17 @@ func BenchmarkAddOne(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRebalance evens out 50,000 executors after the mesh has doubled to 10,000 nodes.
+func BenchmarkRebalance(b *testing.B) {
+	s := &story{TB: b, State: largeMesh(b, 5_000, 50_000, Spread)}
+	s.plan()
+	for i := range 5_000 {
+		s.put(node(fmt.Sprint("new", i), 32))
+	}
+	for b.Loop() {
+		if steps, err := s.Rebalance("", 0, s.Conditions); err != nil || len(steps) != 25_000 {
+			b.Fatalf("%d moves: %v", len(steps), err)
+		}
+	}
+}

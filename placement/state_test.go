@@ -50,18 +50,14 @@ func TestScaleRefusesAndChangesNothing(t *testing.T) {
 		"less than the 2":         {App: "etl", Counts: map[string]Count{"w": {N: 1}}, TotalMilliCores: new(int64(Milli))},
 	} {
 		next, err := s.Scale(request, s.Now)
-		kind := pickKind(strings.HasPrefix(want, "did"))
+		kind := ErrInvalid
+		if strings.HasPrefix(want, "did you mean") {
+			kind = ErrNotFound
+		}
 		if !errors.Is(err, kind) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.State) {
 			t.Errorf("%+v: %v, want %q", request, err, want)
 		}
 	}
-}
-
-func pickKind(missing bool) error {
-	if missing {
-		return ErrNotFound
-	}
-	return ErrInvalid
 }
 
 func TestCommitRefusesWhatBreaksARule(t *testing.T) {

@@ -1,19 +1,23 @@
 package binpack
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // The search counts its work in comparisons of items, so that its result does
 // not depend on the machine. The bound keeps a pass under about 0.1 s.
 const (
-	workPerItem = 40_000
+	workPerSize = 40_000 // for each different size of item
 	maxWork     = 10_000_000
 )
 
-// search puts loose items back by ejecting others. An item grows dearer each
-// time that it is loose, so the hard ones end up packed and the easy ones move.
+const (
+	// Prices rise slowly, so that exchanges which gain room are tried before those that lose some.
+	turnsToDouble = 32
+	// A varying rest, in turns, keeps two items from ejecting each other for ever.
+	longestRest = 3
+)
+
+// search puts loose items back by ejecting others. An item grows dearer with
+// each turn that it is loose, so the hard ones end up packed and the easy ones move.
 type search struct {
 	*packing
 	price []int64
@@ -24,8 +28,10 @@ type search struct {
 }
 
 func newSearch(p *packing) *search {
+	bySize := func(a, b Item) int { return slices.Compare(a.Size, b.Size) }
+	sizes := len(slices.CompactFunc(slices.SortedFunc(slices.Values(p.items), bySize), func(a, b Item) bool { return bySize(a, b) == 0 }))
 	return &search{packing: p, price: slices.Clone(p.bulk), settledUntil: make([]int, len(p.items)),
-		work: min(maxWork, workPerItem*len(p.items)), room: make([]int64, len(p.scale))}
+		work: min(maxWork, workPerSize*sizes), room: make([]int64, len(p.scale))}
 }
 
 // exchange puts a loose item in a bin in place of up to two others.
@@ -42,24 +48,19 @@ func (s *search) absorb(loose []int) bool {
 	if !s.roomFor(loose) {
 		return false
 	}
-	copy(s.price, s.bulk)
 	for len(loose) > 0 && s.work > 0 {
 		s.turn++
-		dearest := 0
-		for i, item := range loose {
-			s.price[item] += 1 + s.bulk[item]/priceSteps
-			if s.price[item] > s.price[loose[dearest]] {
-				dearest = i
-			}
-		}
 		s.work -= len(loose) + len(s.open)
-		item := loose[dearest]
+		for _, item := range loose {
+			s.price[item] += 1 + s.bulk[item]/turnsToDouble
+		}
+		at := s.turn % len(loose)
+		item := loose[at]
 		best := s.cheapest(item)
 		if best.bin == Unpacked {
-			s.price[item] = s.bulk[item] // let the others have their turn
 			continue
 		}
-		loose = slices.Delete(loose, dearest, dearest+1)
+		loose = slices.Delete(loose, at, at+1)
 		for _, other := range best.ejected {
 			if other != nobody {
 				s.take(other)
@@ -67,16 +68,14 @@ func (s *search) absorb(loose []int) bool {
 			}
 		}
 		s.put(item, best.bin)
-		s.settledUntil[item] = s.turn + tenure + s.turn%3
+		s.settledUntil[item] = s.turn + s.turn%longestRest
 	}
 	return len(loose) == 0
 }
 
-var priceSteps int64 = 8
-var tenure = 2
-
+// cheapest returns the best exchange that ejects no more than the item is worth.
 func (s *search) cheapest(item int) exchange {
-	best := exchange{bin: Unpacked, cost: math.MaxInt64}
+	best := exchange{bin: Unpacked, cost: s.price[item] + 1}
 	// Starting at a different bin each turn spreads the ties.
 	for i := range s.open {
 		bin := s.open[(i+s.turn)%len(s.open)]
