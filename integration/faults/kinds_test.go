@@ -1,0 +1,109 @@
+package faults_test
+
+import (
+	"slices"
+	"syscall"
+
+	"covey/integration/internal/testmesh"
+	"covey/integration/internal/testnet"
+)
+
+// kind is one way to break a mesh.
+type kind struct {
+	name string
+	// everywhere means that it strikes all hosts, so other faults are healed first.
+	everywhere bool
+	inflict    func(tr *trial, v victims) (heal func())
+}
+
+// victims are the hosts that a fault may use. No other fault is at work on the first.
+type victims struct{ first, second *testmesh.Agent }
+
+var kinds = []kind{
+	{name: "kill agent", inflict: func(tr *trial, v victims) func() { return tr.down((*testmesh.Agent).Kill, v.first) }},
+	{name: "kill host", inflict: func(tr *trial, v victims) func() { return tr.down((*testmesh.Agent).KillHost, v.first) }},
+	{name: "kill all agents", everywhere: true, inflict: func(tr *trial, _ victims) func() {
+		return tr.down((*testmesh.Agent).Kill, tr.mesh.Agents...)
+	}},
+	{name: "kill all hosts", everywhere: true, inflict: func(tr *trial, _ victims) func() {
+		return tr.down((*testmesh.Agent).KillHost, tr.mesh.Agents...)
+	}},
+	{name: "kill keeper", inflict: killKeeper},
+	{name: "stop agent", inflict: stopAgent},
+	{name: "freeze agent", inflict: func(_ *trial, v victims) func() { v.first.Freeze(); return v.first.Thaw }},
+	{name: "new address", inflict: func(tr *trial, v victims) func() {
+		defer v.first.Host.ChangeAddress()
+		return tr.down((*testmesh.Agent).Kill, v.first)
+	}},
+	{name: "full disk", inflict: fillDisk},
+	{name: "isolate", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.Partition(v.first.Host) }},
+	{name: "split off two", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.Partition(v.first.Host, v.second.Host) }},
+	{name: "cut one link", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.Separate(hosts(v.first), hosts(v.second)) }},
+	{name: "one-way cut", inflict: func(tr *trial, v victims) func() {
+		from, to := hosts(v.first), hosts(tr.mesh.Agents...)
+		if tr.random.IntN(2) == 0 {
+			from, to = to, from
+		}
+		return tr.mesh.Net.Cut(from, to)
+	}},
+	{name: "packet loss", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.Lose(v.first.Host, 10+tr.random.IntN(50)) }},
+	{name: "no UDP", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.BlockUDP(v.first.Host) }},
+}
+
+func kindsNamed(names ...string) []kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !slices.Contains(names, k.name) })
+}
+
+func (tr *trial) down(kill func(*testmesh.Agent), agents ...*testmesh.Agent) (heal func()) {
+	for _, a := range agents {
+		tr.checkRunning(a)
+		kill(a)
+	}
+	return func() {
+		for _, a := range agents {
+			a.Launch()
+		}
+	}
+}
+
+func killKeeper(_ *trial, v victims) func() {
+	if keeper, found := v.first.Keeper(); found {
+		keeper.Signal(syscall.SIGKILL)
+	}
+	return func() {} // the agent starts another
+}
+
+func stopAgent(tr *trial, v victims) func() {
+	tr.checkRunning(v.first)
+	job := v.first.Job()
+	job.Signal(syscall.SIGTERM)
+	return func() {
+		// An agent that has only just been started may die of the signal itself.
+		if result := job.Wait(); result.Code > 0 {
+			tr.report.violate(staysUp, "%s did not stop cleanly: exit %d", v.first.Name, result.Code)
+		}
+		v.first.Launch()
+	}
+}
+
+func fillDisk(tr *trial, v victims) func() {
+	// An agent may refuse to start on a full disk. One that runs has to carry on.
+	v.first.WaitUp()
+	tr.disks[v.first].Fill()
+	return tr.disks[v.first].Free
+}
+
+func (tr *trial) checkRunning(a *testmesh.Agent) {
+	if !a.Running() {
+		result := a.Job().Wait()
+		tr.report.violate(staysUp, "%s ended by itself with exit %d: %s", a.Name, result.Code, result.Stderr[max(0, len(result.Stderr)-500):])
+	}
+}
+
+func hosts(agents ...*testmesh.Agent) []*testnet.Host {
+	list := make([]*testnet.Host, len(agents))
+	for i, a := range agents {
+		list[i] = a.Host
+	}
+	return list
+}

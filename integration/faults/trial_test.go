@@ -1,0 +1,119 @@
+package faults_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"covey/integration/internal/testmesh"
+	"covey/integration/internal/testnet"
+)
+
+const (
+	// Short, so that many faults outlast it. A node that is lost by mistake breaks no promise.
+	lostAfter = 2 * time.Second
+	// After this many faults all is healed and checked, so a failure has a short history.
+	faultsPerRound = 15
+	diskMiB        = 64
+)
+
+type trialPlan struct {
+	seed          uint64
+	nodes, faults int
+	kinds         []kind
+	build         testmesh.Build
+}
+
+// trial is one mesh under test.
+type trial struct {
+	t     *testing.T
+	plan  trialPlan
+	mesh  *testmesh.Mesh
+	disks map[*testmesh.Agent]*testnet.Disk
+	// random chooses faults, and belongs to the test's goroutine.
+	random *rand.Rand
+	deck   []kind
+	// locks is where leased executors show the kernel that they run.
+	locks string
+	// leader is the last one that any client heard of.
+	leader atomic.Pointer[string]
+	// counters holds each scaled app as the last round left it.
+	counters map[string]counter
+	report   *report
+}
+
+// runTrial inflicts the faults in rounds, and ends after the first round that breaks a promise.
+func runTrial(t *testing.T, plan trialPlan) *report {
+	testmesh.RequireProgram(t, "flock")
+	tr := &trial{t: t, plan: plan, random: rand.New(rand.NewPCG(plan.seed, 0)), disks: map[*testmesh.Agent]*testnet.Disk{}}
+	tr.mesh = testmesh.New(t, testmesh.Options{Namespaces: true, LostAfter: lostAfter, Build: plan.build, Flags: []string{
+		// Snapshots and renewals, which are rare in life, should meet the faults too.
+		"--cores", fmt.Sprint(nodeCores), "--snapshot-every", "256", "--cert-lifetime", "5m",
+	}})
+	tr.startMesh()
+	tr.report = &report{plan: plan, began: time.Now()}
+	tr.applyApps()
+	for round := uint64(1); len(tr.report.faults) < plan.faults && !tr.report.broken(); round++ {
+		tr.runRound(round, min(faultsPerRound, plan.faults-len(tr.report.faults)))
+	}
+	tr.report.ended = time.Now()
+	return tr.report
+}
+
+func (tr *trial) startMesh() {
+	for i := range tr.plan.nodes {
+		a := tr.mesh.NewAgent(fmt.Sprint("n", i+1))
+		tr.disks[a] = a.SmallDisk(diskMiB)
+		if i > 0 {
+			a.JoinThrough(tr.mesh.Agents[i-1])
+		}
+		a.Start()
+	}
+	tr.mesh.WaitVoters(tr.wantedVoters())
+	leader := tr.mesh.WaitReady().Leader
+	tr.leader.Store(&leader)
+}
+
+func (tr *trial) wantedVoters() int { return min(5, tr.plan.nodes-1+tr.plan.nodes%2) }
+
+func (tr *trial) runRound(round uint64, faults int) {
+	watching, stopWatching := context.WithCancel(tr.t.Context())
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer stopWatching()
+	watchers.Go(func() { tr.watchKernel(watching) })
+	watchers.Go(func() { tr.watchReplicas(watching) })
+
+	history := tr.underLoad(round, func() { tr.inflict(faults) })
+	if final, ok := tr.settle(); ok {
+		tr.checkHistory(history, final)
+		tr.counters = final
+	}
+	tr.checkLocks()
+	tr.t.Logf("%s round %d: %d faults so far, %d operations in this round", clock(time.Now()), round, len(tr.report.faults), len(history))
+	if tr.report.broken() {
+		for _, f := range tr.report.faults[len(tr.report.faults)-faults:] {
+			tr.t.Log(f)
+		}
+	}
+}
+
+// clock writes a time as the agents' logs do.
+func clock(t time.Time) string { return t.Format("15:04:05.000") }
+
+// pause reports whether the context outlasted the wait.
+func pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Float64()*float64(most-least))
+}
