@@ -51,10 +51,10 @@ func TestScaleAndDrainOnARealMesh(t *testing.T) {
 	p.wantText("main", "version 1", "512 MiB", "etl.worker.2")
 	p.click("#scale")
 	p.press("14" + kb.Enter)
-	p.wantText("dialog", "This would add 9 on 3 nodes.", "cores")
+	p.wantText("dialog", "This would add 9 processes on 3 nodes.", "cores")
 	p.photograph("scale")
 	p.replace("dialog input", "6"+kb.Enter)
-	p.wantText("dialog", "This would add 3 on 3 nodes.")
+	p.wantText("dialog", "This would add 3 processes on 3 nodes.")
 	wantDesired(3)
 
 	agent.Must("scale", "etl", "4")
@@ -62,7 +62,7 @@ func TestScaleAndDrainOnARealMesh(t *testing.T) {
 	p.wantText("dialog", "changed meanwhile, from version 1 to 2", "now 4")
 	wantDesired(4)
 	p.click("#preview")
-	p.wantText("dialog", "This would add 2 on 2 nodes.")
+	p.wantText("dialog", "This would add 2 processes on 2 nodes.")
 	p.click("#commit")
 	m.WaitProcesses("etl", 6)
 	p.wantCount("dialog", 0)
@@ -83,7 +83,7 @@ func TestScaleAndDrainOnARealMesh(t *testing.T) {
 	p.click("#sections a:first-child")
 	p.click(tile("n3"))
 	p.click("#drain")
-	p.wantText("dialog", "n3 → n")
+	p.wantText("dialog", "The first step would move 1 process", "n3 → n")
 	p.photograph("drain")
 	if state := testmesh.Node(agent.Status(), "n3").Status; state != wire.NodeReady {
 		t.Fatalf("after a preview n3 is %s", state)
@@ -197,8 +197,8 @@ func TestAMixedMesh(t *testing.T) {
 	for _, app := range []string{
 		"{name: train, master: {%[1]s, cores: 2, memory: 4g, placement: colocate}, executors: {worker: {%[1]s, count: 3, cores: 8, memory: 32g, gpus: 2}}}",
 		"{name: spark, master: {%[1]s, cores: 2, memory: 2g}, executors: {worker: {%[1]s, count: 7, cores: 4, memory: 16g, strategy: consolidate}}}",
-		"{name: web, executors: {worker: {%s, count: 8, cores: 2, memory: 2g, spread_by: zone}}}",
-		"{name: etl, master: {%[1]s, cores: 1, memory: 1g}, executors: {worker: {%[1]s, count: 6, cores: 3, memory: 6g}}}",
+		"{name: web, executors: {worker: {%s, count: 12, cores: 2, memory: 2g, spread_by: zone}}}",
+		"{name: etl, master: {%[1]s, cores: 1, memory: 1g}, executors: {worker: {%[1]s, count: 9, cores: 3, memory: 6g}}}",
 		"{name: cache, executors: {worker: {%s, count: 4, cores: 2, memory: 16g, max_per_node: 1}}}",
 	} {
 		agent.Apply(fmt.Sprintf(app, sleep))
@@ -216,12 +216,13 @@ func TestAMixedMesh(t *testing.T) {
 		t.Fatal("five executors of two GPUs each fit on eight GPUs")
 	}
 	p.wantText(".apps", reason)
+	p.do(chromedp.EmulateViewport(1360, 660))
 	p.photograph("plan")
 	p.click(`.apps a[data-key="train"]`)
 	p.wantText("main", reason, "32 GiB", "train.master")
 	p.photograph("app")
 	p.press(kb.Escape)
 	p.click(tile("gpu-a1"))
-	p.wantText("main", "zone=a", "4 / 4 GPUs")
+	p.wantText("main", "zone=a", fmt.Sprint(testmesh.Node(status, "gpu-a1").Allocated.GPUs, " / 4 GPUs"))
 	p.photograph("node")
 }

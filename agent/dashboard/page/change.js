@@ -18,6 +18,7 @@ const TIMEOUT_MS = 30_000;
  * @property {string} title
  * @property {string} verb names the button that commits
  * @property {Child} fields
+ * @property {boolean} [gradual] means that the preview is only the first of several steps
  * @property {(options: {dry_run?: boolean, brief?: boolean, request_id?: string}, signal: AbortSignal) => Promise<ChangeResult>} send
  */
 
@@ -67,7 +68,7 @@ export class ChangeDialog {
     try {
       const result = await this.#change.send({ dry_run: true }, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
       this.#requestID = crypto.randomUUID();
-      this.#show(describe(result), true);
+      this.#show(describe(result, this.#change.gradual ? "The first step" : "This"), true);
       this.#commitButton.focus();
     } catch (error) {
       if (!signal.aborted) this.#show(failure(asApiError(error).message), false);
@@ -104,8 +105,11 @@ export class ChangeDialog {
 /** @param {string} message */
 const failure = (message) => h("p", { class: "note bad" }, message);
 
-/** @param {ChangeResult} result */
-function describe({ changes, apps, nodes, notes = [], findings = [] }) {
+/**
+ * @param {ChangeResult} result
+ * @param {string} subject of the summary
+ */
+function describe({ changes, apps, nodes, notes = [], findings = [] }, subject) {
   const rows = changes.slice(0, MAX_CHANGES_LISTED).map((change, key) => ({
     key,
     cells: [badge(change.action), change.id, change.from ? `${change.from} → ${change.node}` : change.node, change.cause],
@@ -117,7 +121,7 @@ function describe({ changes, apps, nodes, notes = [], findings = [] }) {
     ...notes,
   ];
   return [
-    h("p", {}, h("b", {}, summarise(changes))),
+    h("p", {}, h("b", {}, `${subject} would ${summarise(changes)}.`)),
     ...warnings.slice(0, MAX_CHANGES_LISTED).map(warning),
     rows.length > 0 && table(["Change", "Process", "Node", "Cause"], rows),
     changes.length > rows.length && empty(`And ${number(changes.length - rows.length)} more.`),
@@ -129,7 +133,7 @@ function summarise(changes) {
   const parts = [...new Set(changes.map((change) => change.action))].map((action) => {
     const alike = changes.filter((change) => change.action === action);
     const nodes = new Set(alike.map((change) => change.node));
-    return `${action} ${number(alike.length)} ${action === "move" ? "to" : "on"} ${count(nodes.size, "node")}`;
+    return `${action} ${count(alike.length, "process", "processes")} ${action === "move" ? "to" : "on"} ${count(nodes.size, "node")}`;
   });
-  return parts.length > 0 ? `This would ${parts.join(", and ")}.` : "No process would start or stop now.";
+  return parts.length > 0 ? parts.join(", and ") : "start and stop nothing";
 }

@@ -14,8 +14,9 @@ export const number = (value) => upToThreePlaces.format(value);
 /**
  * @param {number} value
  * @param {string} noun
+ * @param {string} [plural]
  */
-export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 
 /** @param {number} mib */
 export function memory(mib) {

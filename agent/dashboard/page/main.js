@@ -59,8 +59,8 @@ function describeMesh(lost) {
   if (!mesh.plan) return [];
   const { leader, plan_version: version, fault_tolerance: spare } = mesh.plan.status;
   return [
-    leader && h("span", {}, "leader ", nodeLink(leader)),
-    h("span", { class: spare < 1 && "attention" }, spare < 1 ? "no voter may fail" : `${count(spare, "voter")} may fail`),
+    !lost && leader && h("span", {}, "leader ", nodeLink(leader)),
+    !lost && h("span", { class: spare < 1 && "attention" }, spare < 1 ? "no voter may fail" : `${count(spare, "voter")} may fail`),
     h("span", {}, `plan ${version}`),
     mesh.agent?.caller === "viewer" && h("span", {}, "read-only"),
     h("span", { class: lost ? "badge bad" : "badge good" }, lost ? "lost" : "live"),

@@ -59,6 +59,7 @@ function openDrain(name) {
   const dialog = new ChangeDialog({
     title: `Drain ${name}`,
     verb: "Drain",
+    gradual: true,
     fields: h("p", { class: "quiet" }, "Its processes move to other nodes, a few at a time and as far as there is room, and it takes no new ones."),
     send: (options, signal) => call("POST /v1/nodes/drain", {}, signal, { ...options, names: [name] }),
   });
