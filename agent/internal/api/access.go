@@ -21,6 +21,8 @@ type access int
 const (
 	anyone access = iota
 	viewers
+	// locals are viewers, and whoever can open the socket, even a worker's.
+	locals
 	operators
 	// joiners hold a member or a worker token.
 	joiners
@@ -37,6 +39,8 @@ type proof struct {
 	node transport.Identity
 	// actor is the person at a member's socket: this node's, or that of the node that forwards.
 	actor string
+	// onSocket is the person at a worker's socket, who may only ask about that agent.
+	onSocket bool
 }
 
 // caller is who sent a request.
@@ -83,6 +87,8 @@ func (s *Server) readProof(r *http.Request, need access) (proof, error) {
 	switch {
 	case r.TLS == nil && s.Credentials.Identity().Role == wire.RoleMember:
 		p.actor = s.LocalUser + "@" + s.Record.Name
+	case r.TLS == nil && need == locals:
+		return proof{onSocket: true}, nil
 	case r.TLS == nil:
 		return p, wire.Errorf(wire.CodeUnauthenticated, "this node is a worker, which passes commands on only with a token; %s", howToGetToken)
 	case p.node.Role == wire.RoleMember:
@@ -112,6 +118,9 @@ func (p proof) identify(state fsm.State) (caller, error) {
 		if p.actor != "" {
 			return caller{Role: wire.RoleOperator, Name: p.actor}, nil
 		}
+		if p.onSocket {
+			return caller{Role: wire.RoleViewer}, nil
+		}
 		member, _ := state.Member(p.node.Node)
 		return caller{Node: p.node.Node, Name: member.Node.Name}, nil
 	}
@@ -135,7 +144,7 @@ func (p proof) identify(state fsm.State) (caller, error) {
 
 func (s *Server) permit(who caller, need access) error {
 	switch need {
-	case viewers:
+	case viewers, locals:
 		if who.Role != wire.RoleOperator && who.Role != wire.RoleViewer {
 			return wire.Errorf(wire.CodeForbidden, "a %s token can only join a node; %s", who.Role, howToGetToken)
 		}

@@ -15,6 +15,7 @@ import (
 var accessText = map[access]string{
 	anyone:    "Open to anyone.",
 	viewers:   "For viewers and operators.",
+	locals:    "For viewers and operators, and for the socket of any node.",
 	operators: "For operators.",
 	joiners:   "For member and worker tokens.",
 }

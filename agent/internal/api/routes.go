@@ -53,7 +53,7 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.GetConfig, viewers, atLeader, getConfig),
 		document(wire.SetConfig, operators, atLeader, setConfig),
 		document(wire.Recover, operators, atAgent, s.recoverMesh),
-		document(wire.GetAgent, viewers, atAgent, s.agentInfo),
+		document(wire.GetAgent, locals, atAgent, s.agentInfo),
 		raw(wire.GetCA, viewers, atAgent, s.authority),
 		document(wire.GetHealth, anyone, atAgent, s.health),
 		document(wire.GetDoctor, operators, atAgent, s.diagnose),

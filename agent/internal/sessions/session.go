@@ -103,6 +103,12 @@ func (h *Hub) open(ctx context.Context, s *session, caller Caller) error {
 	if err := h.register(ctx, s, caller); err != nil {
 		return err
 	}
+	// The node may be a server whose name or address the view has yet to take from the roll.
+	h.mu.Lock()
+	if _, isServer := h.view.Server(s.node); isServer {
+		h.updateView(h.Machine.State())
+	}
+	h.mu.Unlock()
 	return h.supply(s)
 }
 
