@@ -14,12 +14,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"covey/agent/internal/api"
+	"covey/agent/internal/autoscale"
+	"covey/agent/internal/blobs"
 	"covey/agent/internal/consensus"
 	"covey/agent/internal/datadir"
 	"covey/agent/internal/joining"
 	"covey/agent/internal/leader"
 	"covey/agent/internal/link"
 	"covey/agent/internal/metrics"
+	"covey/agent/internal/output"
 	"covey/agent/internal/peers"
 	"covey/agent/internal/replica"
 	"covey/fsm"
@@ -36,6 +39,7 @@ type parts struct {
 	machine     *fsm.Machine
 	peers       *peers.Directory
 	office      *leader.Office
+	files       *blobs.Files
 	api         *api.Server
 	timers      metrics.Timers
 }
@@ -64,9 +68,11 @@ func (n node) assemble() (*parts, error) {
 		Dir: n.dir, Machine: p.machine, Peers: p.peers, Credentials: credentials,
 		LostAfter: n.settings.LostAfter, CertLifetime: n.settings.CertLifetime, Log: n.log.Named("leader"),
 		Timings: p.timers.Timings(),
+		Duties:  []func(*leader.Term){autoscale.Duty(output.Mesh{Machine: p.machine, Nodes: p.peers, Alive: p.peers.Alive})},
 	}}
+	p.files = blobs.New(blobs.Config{Dir: n.dir.BlobDir(), Machine: p.machine, Peers: p.peers, Grace: n.settings.KeepFiles, Log: n.log.Named("files")})
 	p.api = api.New(api.Config{
-		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Record: n.record,
+		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Files: p.files, Record: n.record,
 		Instance: rand.Text(), LocalUser: userName(), CertLifetime: n.settings.CertLifetime, Log: n.log.Named("api"),
 	})
 	return p, nil
@@ -130,9 +136,10 @@ func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) er
 	defer log.Close()
 	stream := link.New(link.Config{
 		Record: p.record, Credentials: p.credentials, Dir: p.dir, Peers: p.peers, Replica: log, Keeper: processes,
-		Assigned: func(wire.Assignments) {}, Log: p.log,
+		Assigned: p.files.Assign, Log: p.log,
 	})
 	group.Go(func() error { return log.Run(serving) })
+	group.Go(func() error { return p.files.Run(serving, processes.BlobsArrived) })
 	group.Go(func() error { return p.peers.Gossip.Run(serving) })
 	group.Go(func() error { return p.office.Accept(serving, p.port.Listener(transport.ProtocolNode)) })
 	if address := p.settings.MetricsAddr; address != "" {

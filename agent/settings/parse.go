@@ -22,6 +22,8 @@ const (
 	minLostAfter = time.Second
 	// Certificates state their times in whole seconds, and renew well before the end.
 	minCertLifetime = 2 * time.Second
+	// A file has to last from its upload until the apply that follows.
+	minKeepFiles = time.Second
 )
 
 // A host name needs a letter, so that a bare port or a mistyped IP address is not one.

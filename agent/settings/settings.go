@@ -46,6 +46,8 @@ type Settings struct {
 	// ExecutorUser is empty where executors run as the agent's own user.
 	ExecutorUser string
 	StopOnExit   bool
+	// KeepFiles is how long a shipped file stays once nothing needs it.
+	KeepFiles time.Duration
 
 	MetricsAddr   string
 	LogLevel      string
@@ -68,6 +70,7 @@ func Default() Settings {
 		LostAfter:     10 * time.Second,
 		PortMin:       20000,
 		PortMax:       29999,
+		KeepFiles:     time.Hour,
 		LogLevel:      "info",
 		CertLifetime:  90 * day,
 		SnapshotEvery: 8192,

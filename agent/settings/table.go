@@ -48,6 +48,8 @@ func table(s *Settings) []setting {
 		{"port-range", "20000-29999", "the ports for executors, as `LOW-HIGH`; default 20000-29999", portRange(&s.PortMin, &s.PortMax)},
 		{"executor-user", "nobody", "the `USER` that executors run as; default nobody when the agent is root", text(&s.ExecutorUser, trimmed)},
 		{"stop-on-exit", "false", "stop the executors when the agent exits, instead of leaving them running", forgotten(boolean(&s.StopOnExit))},
+		{"keep-files", "1h", "the `DURATION` for which a shipped file stays once nothing needs it; default 1h",
+			single(&s.KeepFiles, atLeast(minKeepFiles), time.Duration.String)},
 
 		{"metrics-addr", "127.0.0.1:9700", "serve Prometheus text at /metrics on `HOST:PORT`; default off", text(&s.MetricsAddr, orOff(parseListener))},
 		{"log-level", "info", "the `LEVEL` of logs: trace, debug, info, warn, error or off; default info", text(&s.LogLevel, parseLogLevel)},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"covey/agent/internal/blobs"
 	"covey/agent/internal/planning"
 	"covey/fsm"
 	"covey/placement"
@@ -23,6 +24,11 @@ func (s *Server) apply(c *call, request wire.ApplyRequest) (wire.ChangeResult, e
 	findings, err := judge(found, request.Suppress, request.FailOn)
 	if err != nil {
 		return wire.ChangeResult{}, err
+	}
+	if !request.DryRun { // a dry run ships nothing
+		if err := s.Files.Check(c, blobs.Named(specs...)); err != nil {
+			return wire.ChangeResult{}, err
+		}
 	}
 	names := make([]string, len(specs))
 	for i, spec := range specs {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"covey/agent/internal/blobs"
 	"covey/agent/internal/doctor"
 	"covey/agent/internal/joining"
 	"covey/agent/internal/output"
@@ -35,6 +36,8 @@ func (s *Server) endpoints() []endpoint {
 
 		bursts(wire.GetLogs, viewers, atReplica, s.logs),
 		document(wire.Exec, operators, atReplica, s.exec),
+		document(wire.GetFile, operators, atReplica, s.getFile),
+		describe(wire.PutFile, operators, atReplica, s.putFile),
 
 		document(wire.ListQueues, viewers, atLeader, listQueues),
 		document(wire.SetQueue, operators, atLeader, setQueue),
@@ -63,6 +66,9 @@ func (s *Server) endpoints() []endpoint {
 		document(doctor.AskCheckup, nodes, atAgent, s.checkup),
 		bursts(output.AskLogs, servers, atAgent, s.localLogs),
 		document(output.AskExec, servers, atAgent, s.localExec),
+		document(blobs.AskHeld, nodes, atAgent, s.heldFile),
+		raw(blobs.AskContent, nodes, atAgent, s.fileContent),
+		document(blobs.AskCopy, servers, atAgent, s.copyFile),
 		document(askIndex, nodes, atAgent, s.index),
 		document(askCaller, viewers, atReplica, whoCalls),
 		document(askReplica, operators, atAgent, s.replicaDigest),

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"covey/agent/internal/blobs"
 	"covey/agent/internal/datadir"
 	"covey/agent/internal/keeper"
 	"covey/agent/internal/leader"
@@ -45,6 +46,7 @@ type Config struct {
 	Machine     *fsm.Machine
 	Peers       *peers.Directory
 	Office      *leader.Office
+	Files       *blobs.Files
 	Record      wire.NodeRecord
 	// Instance differs between any two runs of an agent.
 	Instance string

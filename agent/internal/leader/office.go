@@ -63,6 +63,8 @@ type Term struct {
 	Writer  *planning.Writer
 	Hub     *sessions.Hub
 	Log     hclog.Logger
+	// AutoscaleErrors are shown in status.
+	AutoscaleErrors status.Complaints
 
 	raft     *consensus.Raft
 	gathered chan struct{}
@@ -168,7 +170,7 @@ func (t *Term) Read(ctx context.Context) (fsm.State, error) {
 
 // Picture joins a state with what the nodes report.
 func (t *Term) Picture(state fsm.State) status.Source {
-	return status.From(state, t.Hub.View(), t.Hub)
+	return status.From(state, t.Hub.View(), t.Hub).With(&t.AutoscaleErrors)
 }
 
 func (o *Office) gossiped(id placement.NodeID) *wire.NodeRecord {

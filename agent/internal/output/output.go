@@ -32,6 +32,9 @@ type Target struct {
 	one *placement.ExecutorID
 }
 
+// Executor is the target that is one master or executor.
+func Executor(id placement.ExecutorID) Target { return Target{app: id.App, one: &id} }
+
 // Find reads an app's name or an executor's id. The app must have such an executor, with a node or not.
 func Find(plan placement.State, text string) (Target, error) {
 	name, _, single := strings.Cut(text, ".")
@@ -46,7 +49,7 @@ func Find(plan placement.State, text string) (Target, error) {
 	if err != nil {
 		return Target{}, wire.Errorf(wire.CodeInvalid, "%v", err)
 	}
-	target := Target{app: name, one: &id}
+	target := Executor(id)
 	group, grouped := app.Spec.Groups[id.Group]
 	wanted := id.IsMaster() && app.Spec.Master != nil || grouped && (id.Index < group.Count || group.Count == placement.All)
 	if !wanted && len(target.copies(plan)) == 0 {

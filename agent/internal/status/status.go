@@ -23,6 +23,7 @@ type Source struct {
 	view       wire.View
 	live       Live
 	conditions placement.Conditions
+	autoscale  *Complaints
 }
 
 // From returns the leader's picture.
@@ -110,8 +111,11 @@ func (s Source) app(app placement.App, brief, withStopping bool) wire.AppStatus 
 	for group, counts := range described.Groups {
 		if counts.Outdated > 0 {
 			counts.UpdateHalted = s.updateHalted(name, group)
-			described.Groups[group] = counts
 		}
+		if s.autoscale != nil && app.Spec.Groups[group].Autoscale != nil {
+			counts.AutoscaleError = s.autoscale.of(name, group)
+		}
+		described.Groups[group] = counts
 	}
 	return described
 }

@@ -19,7 +19,8 @@ const Temp = ".tmp"
 // Missing returns the name of a file that has not yet arrived in blobDir, if there is one.
 func Missing(blobDir string, files []placement.File) (name string, missing bool) {
 	for _, file := range files {
-		if _, err := os.Stat(blobPath(blobDir, file)); errors.Is(err, fs.ErrNotExist) {
+		// One that was cut short is being fetched again.
+		if info, err := os.Stat(blobPath(blobDir, file)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() < file.Bytes {
 			return file.Name, true
 		}
 	}
