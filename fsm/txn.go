@@ -91,7 +91,8 @@ func (e *edit) command() error {
 	if err := command.apply(e); err != nil {
 		return err
 	}
-	e.Changed = e.Changed || e.Plan.Version() != before
+	// A request that finds nothing to do needs its receipt too: a late copy of it may meet another state.
+	e.Changed = e.Changed || e.Plan.Version() != before || e.txn.RequestID != ""
 	if e.Changed {
 		e.receipts = e.receipts.add(e.txn)
 		e.markUsed(e.txn.Kind)

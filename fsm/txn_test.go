@@ -65,6 +65,22 @@ func TestARepeatedRequestAppliesOnce(t *testing.T) {
 	}
 }
 
+func TestALateCopyOfARequestThatChangedNothingChangesNothing(t *testing.T) {
+	s := newStory(t, "a")
+	s.must(apply(app("etl", 1, "x")))
+	sendAgain := func() {
+		if err := s.send(Txn{RequestID: "r"}, apply(app("etl", 1, "x"))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	sendAgain()
+	s.must(Delete{"etl"})
+	sendAgain()
+	if _, found := s.state().Plan.App("etl"); found {
+		t.Error("the late copy brought the deleted app back")
+	}
+}
+
 func TestReceiptsAreKeptLongEnoughAndNoLonger(t *testing.T) {
 	now := time.Unix(0, 0)
 	first := Txn{RequestID: "first", Time: now}
