@@ -30,7 +30,15 @@ func (r *Replica) Accept(view wire.View) error {
 	if log.Term() > view.Term.Number {
 		return nil // a deposed leader's word
 	}
+	if r.disown() != nil {
+		return nil // on a full disk the log stays, unused, until a later view
+	}
 	return r.wipe(view.Term.Generation)
+}
+
+// disown notes that an empty raft directory is no longer a sign of damage.
+func (r *Replica) disown() error {
+	return r.config.Dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey = false, nil })
 }
 
 // enter moves to a generation, if it is later than this node's. It needs r.mu.
@@ -52,7 +60,7 @@ func (r *Replica) enter(generation uint64) error {
 func (r *Replica) wipe(generation uint64) error {
 	r.stop()
 	dir := r.config.Dir
-	if err := dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey = false, nil }); err != nil {
+	if err := r.disown(); err != nil {
 		return err
 	}
 	if err := consensus.Wipe(dir.RaftDir()); err != nil {
