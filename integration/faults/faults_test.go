@@ -25,8 +25,11 @@ var (
 	seedFlag   = flag.Uint64("seed", 1, "the seed of all random choices")
 )
 
+// All is healed and checked after this many faults, so that a failure has a short history.
+const faultsPerRound = 15
+
 func TestFaults(t *testing.T) {
-	plan := trialPlan{seed: *seedFlag, nodes: *nodesFlag, faults: *faultsFlag, kinds: kinds}
+	plan := trialPlan{seed: *seedFlag, nodes: *nodesFlag, faults: *faultsFlag, kinds: kinds, atOnce: 2, perRound: faultsPerRound}
 	if plan.faults == 0 {
 		testmesh.RequireSlow(t)
 		plan.faults = 2 * len(kinds)
@@ -39,13 +42,15 @@ func TestFaults(t *testing.T) {
 }
 
 func TestHarnessCatchesMissingDeduplication(t *testing.T) {
+	t.Parallel()
 	mutant := mutate(t, "fsm/receipts.go", "return found, nil", "return false, nil")
-	wantBroken(t, trialPlan{seed: 1, nodes: 4, faults: 4, kinds: kindsNamed("kill agent"), build: mutant}, appliedOnce, linearizable)
+	wantBroken(t, mutant, "kill agent", appliedOnce, linearizable)
 }
 
 func TestHarnessCatchesMissingLease(t *testing.T) {
+	t.Parallel()
 	mutant := mutate(t, "agent/internal/keeper/supervise/replica.go", "return o.template.OnPartition == placement.PartitionStop", "return false")
-	wantBroken(t, trialPlan{seed: 1, nodes: 4, faults: 3 * faultsPerRound, kinds: kindsNamed("isolate"), build: mutant}, oneCopy)
+	wantBroken(t, mutant, "isolate", oneCopy)
 }
 
 // mutate returns a build in which one piece of one source file is replaced.
@@ -62,9 +67,10 @@ func mutate(t *testing.T, path, original, replacement string) testmesh.Build {
 	return testmesh.Build{Overlay: map[string]string{path: strings.Replace(string(text), original, replacement, 1)}}
 }
 
-func wantBroken(t *testing.T, plan trialPlan, promises ...promise) {
+// wantBroken inflicts faults of one kind until the harness has seen each of the promises broken.
+func wantBroken(t *testing.T, mutant testmesh.Build, fault string, promises ...promise) {
 	t.Helper()
-	report := runTrial(t, plan)
+	report := runTrial(t, trialPlan{seed: 1, nodes: 4, faults: 40, kinds: kindsNamed(fault), atOnce: 1, perRound: 2, build: mutant, sought: promises})
 	for _, want := range promises {
 		i := slices.IndexFunc(report.violations, func(v violation) bool { return v.promise == want })
 		if i < 0 {

@@ -50,15 +50,20 @@ type report struct {
 func (r *report) violate(p promise, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.ContainsFunc(r.violations, func(v violation) bool { return v.promise == p }) {
+	if r.unbroken(p) {
 		r.violations = append(r.violations, violation{p, clock(time.Now()) + " " + fmt.Sprintf(format, args...)})
 	}
 }
 
-func (r *report) broken() bool {
+func (r *report) unbroken(p promise) bool {
+	return !slices.ContainsFunc(r.violations, func(v violation) bool { return v.promise == p })
+}
+
+// broken reports whether any promise is broken, and all the given ones are.
+func (r *report) broken(promises ...promise) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.violations) > 0
+	return len(r.violations) > 0 && !slices.ContainsFunc(promises, r.unbroken)
 }
 
 func (r *report) count(field *int) {

@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// Two faults at once can take the quorum from three voters.
-	maxActiveFaults = 2
 	// Faults last from less than an election to well beyond the loss of a node and the end of its lease.
 	shortestFault = 200 * time.Millisecond
 	longestFault  = 7 * time.Second
@@ -48,7 +46,7 @@ func (tr *trial) inflict(count int) {
 	for range count {
 		f := fault{kind: tr.drawKind()}
 		due := time.Now().Add(between(tr.random, 0, longestLull))
-		for len(active) > 0 && (active[0].ended.Before(due) || len(active) == maxActiveFaults || f.kind.everywhere || active[0].kind.everywhere) {
+		for len(active) > 0 && (active[0].ended.Before(due) || len(active) == tr.plan.atOnce || f.kind.everywhere || active[0].kind.everywhere) {
 			healFirst()
 		}
 		time.Sleep(time.Until(due))

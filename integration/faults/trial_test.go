@@ -16,16 +16,19 @@ import (
 const (
 	// Short, so that many faults outlast it. A node that is lost by mistake breaks no promise.
 	lostAfter = 2 * time.Second
-	// After this many faults all is healed and checked, so a failure has a short history.
-	faultsPerRound = 15
-	diskMiB        = 64
+	diskMiB   = 64
 )
 
 type trialPlan struct {
 	seed          uint64
 	nodes, faults int
 	kinds         []kind
-	build         testmesh.Build
+	// atOnce is how many faults may overlap. Two can take the quorum from three voters.
+	atOnce   int
+	perRound int
+	build    testmesh.Build
+	// sought are promises that a mutant breaks. The trial goes on until it has seen them all broken.
+	sought []promise
 }
 
 // trial is one mesh under test.
@@ -57,8 +60,8 @@ func runTrial(t *testing.T, plan trialPlan) *report {
 	tr.startMesh()
 	tr.report = &report{plan: plan, began: time.Now()}
 	tr.applyApps()
-	for round := uint64(1); len(tr.report.faults) < plan.faults && !tr.report.broken(); round++ {
-		tr.runRound(round, min(faultsPerRound, plan.faults-len(tr.report.faults)))
+	for round := uint64(1); len(tr.report.faults) < plan.faults && !tr.report.broken(plan.sought...); round++ {
+		tr.runRound(round, min(plan.perRound, plan.faults-len(tr.report.faults)))
 	}
 	tr.report.ended = time.Now()
 	return tr.report
@@ -95,7 +98,7 @@ func (tr *trial) runRound(round uint64, faults int) {
 	}
 	tr.checkLocks()
 	tr.t.Logf("%s round %d: %d faults so far, %d operations in this round", clock(time.Now()), round, len(tr.report.faults), len(history))
-	if tr.report.broken() {
+	if tr.report.broken(tr.plan.sought...) {
 		for _, f := range tr.report.faults[len(tr.report.faults)-faults:] {
 			tr.t.Log(f)
 		}
