@@ -69,8 +69,8 @@ func TestShippedFilesReachEachExecutorAndStayInside(t *testing.T) {
 	m := testmesh.Start(t, 1, testmesh.Options{})
 	worker := m.NewAgent("w1")
 	worker.Seeds, worker.Token = []string{m.Agents[0].Addr}, m.Agents[0].IssueToken("worker")
-	worker.Start()
-	m.WaitReady()
+	worker.Launch()
+	m.WaitReady(worker)
 	a := m.Agents[0]
 
 	m.WriteFile("job.sh", "#!/bin/sh\necho $COVEY_NODE $(cat lib/util.txt conf/site.txt)\n")
