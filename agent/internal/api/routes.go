@@ -55,6 +55,8 @@ func (s *Server) endpoints() []endpoint {
 
 		document(wire.GetConfig, viewers, atLeader, getConfig),
 		document(wire.SetConfig, operators, atLeader, setConfig),
+		raw(wire.SaveSnapshot, operators, atLeader, s.saveSnapshot),
+		describe(wire.RestoreSnapshot, operators, atLeader, s.restoreSnapshot),
 		document(wire.Recover, operators, atAgent, s.recoverMesh),
 		document(wire.GetAgent, locals, atAgent, s.agentInfo),
 		raw(wire.GetCA, viewers, atAgent, s.authority),
