@@ -71,6 +71,7 @@ func (n node) assemble() (*parts, error) {
 		Duties:  []func(*leader.Term){autoscale.Duty(output.Mesh{Machine: p.machine, Nodes: p.peers, Alive: p.peers.Alive})},
 	}}
 	p.files = blobs.New(blobs.Config{Dir: n.dir.BlobDir(), Machine: p.machine, Peers: p.peers, Grace: n.settings.KeepFiles, Log: n.log.Named("files")})
+	p.office.Duties = append(p.office.Duties, p.keepPools)
 	p.api = api.New(api.Config{
 		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Files: p.files, Record: n.record,
 		Instance: rand.Text(), LocalUser: userName(), CertLifetime: n.settings.CertLifetime, Log: n.log.Named("api"),
@@ -146,6 +147,7 @@ func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) er
 		sources := metrics.Sources{Timers: p.timers, Version: p.record.Version, Credentials: p.credentials, Machine: p.machine, Peers: p.peers, Office: p.office}
 		group.Go(func() error { return metrics.Serve(serving, address, sources) })
 	}
+	group.Go(func() error { return p.watchSpotNotice(serving) })
 	p.api.Ready(api.Parts{Replica: log, Link: stream, Keeper: processes})
 	p.log.Info("agent started", "name", p.record.Name, "address", p.address, "data_dir", p.dir.Path(), "version", p.record.Version)
 

@@ -20,7 +20,7 @@ func (s *Server) apply(c *call, request wire.ApplyRequest) (wire.ChangeResult, e
 		return wire.ChangeResult{}, err
 	}
 	plan := c.state.Plan
-	found := validate.Apps(specs, slices.Collect(plan.Nodes()), slices.Collect(plan.Queues()))
+	found := validate.Apps(specs, possibleNodes(c.state), slices.Collect(plan.Queues()))
 	findings, err := judge(found, request.Suppress, request.FailOn)
 	if err != nil {
 		return wire.ChangeResult{}, err

@@ -28,7 +28,9 @@ func removeNodes(c *call, request wire.NodesRequest) (_ wire.ChangeResult, err e
 			return wire.ChangeResult{}, err
 		}
 	}
-	return c.change(request.ChangeOptions, command)
+	result, err := c.change(request.ChangeOptions, command)
+	result.Notes = append(result.Notes, machineNotes(c.state, request.Names)...)
+	return result, err
 }
 
 func label(c *call, request wire.LabelRequest) (wire.ChangeResult, error) {

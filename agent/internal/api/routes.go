@@ -5,6 +5,7 @@ import (
 	"covey/agent/internal/doctor"
 	"covey/agent/internal/joining"
 	"covey/agent/internal/output"
+	"covey/agent/internal/pools"
 	"covey/transport/wire"
 )
 
@@ -47,6 +48,14 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.UndrainNodes, operators, atLeader, undrain),
 		document(wire.RemoveNodes, operators, atLeader, removeNodes),
 		document(wire.LabelNode, operators, atLeader, label),
+
+		document(wire.SetCluster, operators, atLeader, setCluster),
+		document(wire.ScalePool, operators, atLeader, scalePool),
+		document(wire.ListPools, viewers, atLeader, listPools),
+		lines(wire.WatchPools, viewers, atLeader, s.watchPools),
+		raw(wire.GetBinary, joiners, atAgent, s.getBinary),
+		document(wire.FailMachine, joiners, atLeader, failMachine),
+		document(pools.TellSpotNotice, nodes, atLeader, reclaimNode),
 
 		document(wire.CreateToken, operators, atLeader, createToken),
 		document(wire.ListTokens, operators, atLeader, listTokens),

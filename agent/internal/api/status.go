@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"covey/agent/internal/notify"
+	"covey/agent/internal/pools"
 	"covey/agent/internal/status"
 	"covey/fsm"
 	"covey/transport/wire"
@@ -98,7 +99,9 @@ func (s *Server) watchStatus(c *call, query wire.StatusQuery, emit func(wire.Sta
 func (s *Server) progress(c *call, query wire.ProgressQuery, emit func(wire.Progress) error) error {
 	var last *wire.Progress
 	return s.follow(c, 0, func(state fsm.State) (bool, error) {
-		now, err := c.term.Picture(state).Progress(query, nil)
+		now, err := c.term.Picture(state).Progress(query, func(app string) (string, bool) {
+			return pools.Supply(state, c.term.Hub.Conditions(), app)
+		})
 		if err != nil || reflect.DeepEqual(&now, last) {
 			return false, err
 		}

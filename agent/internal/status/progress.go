@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"strings"
 
 	"covey/placement"
 	"covey/transport/wire"
@@ -30,8 +31,8 @@ func (t *tally) await(format string, args ...any) {
 }
 
 // Progress tells how far the processes are from the plan. Supply, which may be
-// nil, says what is being done to make room for an app, or "" if nothing is.
-func (s Source) Progress(query wire.ProgressQuery, supply func(app string) string) (wire.Progress, error) {
+// nil, says what pools do for an app, and whether that is going to make room.
+func (s Source) Progress(query wire.ProgressQuery, supply func(app string) (string, bool)) (wire.Progress, error) {
 	var t tally
 	for _, name := range query.Apps {
 		app, err := s.state.Plan.FindApp(name)
@@ -79,7 +80,7 @@ func isBatch(app placement.App, group string) bool {
 }
 
 // tallyWaiting covers the executors that have no place.
-func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply func(string) string) {
+func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply func(string) (string, bool)) {
 	name := app.Spec.Name
 	for _, pending := range s.state.Plan.Pending(name, s.conditions) {
 		reason := fmt.Sprintf("%s.%s: %s", name, pending.Group, pending.Reason)
@@ -88,15 +89,18 @@ func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply fu
 			continue // later waves are not waited for
 		}
 		t.Wanted += pending.Count
-		var coming string
+		var note string
+		var coming bool
 		if supply != nil {
-			coming = supply(name)
+			note, coming = supply(name)
 		}
 		switch {
-		case coming != "":
-			t.await("%s; %s", reason, coming)
+		case coming:
+			t.await("%s; %s", reason, note)
 		case pending.UnderWay || finish: // other apps may yet make room for a batch
 			t.await("%s", reason)
+		case note != "":
+			t.blockers = append(t.blockers, reason+"; "+note)
 		default:
 			t.blockers = append(t.blockers, reason)
 		}
@@ -180,6 +184,10 @@ func (s Source) tallyNode(t *tally, name string) {
 	t.Wanted++
 	node, err := plan.FindNode(name)
 	member, _ := s.state.Member(node.ID)
+	if machine, pooled := s.state.Pools.Machines[name]; err != nil && pooled && machine.Node != "" {
+		t.await("%s", strings.TrimSuffix("the machine of "+name+" is being destroyed: "+s.state.Pools.Trouble, ": "))
+		return
+	}
 	if err != nil || !member.Leaving && (node.Drain == nil || node.Down || wire.IsEmpty(plan, node.ID)) {
 		t.Reached++
 		return

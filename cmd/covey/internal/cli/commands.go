@@ -71,6 +71,8 @@ func (p *program) rootCommand() *cobra.Command {
 	section("Look after the mesh",
 		p.nodeCommand(), p.queueCommand(), p.configCommand(), p.doctorCommand(), p.snapshotCommand(), p.recoverCommand(),
 	)
+	section("Launch machines",
+		p.launchCommand(), p.poolCommand(), p.destroyCommand(), p.stopExecutorsCommand())
 	section("Work without a mesh",
 		p.templateCommand(), p.validateCommand(), p.simulateCommand(), p.versionCommand(), p.completionCommand())
 	root.SetHelpCommandGroupID("Work without a mesh")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"covey/agent/launch"
 	"covey/agent/settings"
 	"covey/placement/files"
 	"covey/transport/client"
@@ -47,7 +48,19 @@ func (p *program) clientConfig() client.Config {
 	return client.Config{DataDir: p.dataDir(), Addr: cmp.Or(p.target.addr, addr), Token: cmp.Or(p.target.token, token)}
 }
 
-func (p *program) connect() (*client.Client, error) { return client.New(p.clientConfig()) }
+// connect takes a data directory that a cluster was launched from for that cluster's heads.
+func (p *program) connect() (*client.Client, error) {
+	config := p.clientConfig()
+	if config.Addr == "" {
+		launched, ok, err := launch.Reach(config.DataDir)
+		if err != nil {
+			return nil, err
+		} else if ok {
+			config.Addr, config.Token = launched.Addr, cmp.Or(config.Token, launched.Token)
+		}
+	}
+	return client.New(config)
+}
 
 // meshFunc is the work of a command that talks to the mesh.
 type meshFunc func(ctx context.Context, mesh *client.Client, args []string) error

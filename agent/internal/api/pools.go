@@ -1,0 +1,129 @@
+package api
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"covey/agent/internal/planning"
+	"covey/agent/internal/pools"
+	"covey/agent/provider/boot"
+	"covey/fsm"
+	"covey/placement"
+	"covey/placement/validate"
+	"covey/transport/wire"
+)
+
+// Well above the end of a setup's output, which is all that a machine sends.
+const maxMachineFailureBytes = 16 << 10
+
+func listPools(c *call, _ wire.None) (wire.PoolList, error) {
+	state, err := c.term.Read(c)
+	return pools.List(state), err
+}
+
+func (s *Server) watchPools(c *call, _ wire.None, emit func(wire.PoolList) error) error {
+	var last wire.PoolList
+	return s.follow(c, 0, func(state fsm.State) (bool, error) {
+		now := pools.List(state)
+		if reflect.DeepEqual(now, last) {
+			return false, nil
+		}
+		last = now
+		return false, emit(now)
+	})
+}
+
+func setCluster(c *call, request wire.ClusterRequest) (wire.PoolChange, error) {
+	return c.changePools(request.ChangeOptions, fsm.SetCluster{Cluster: fsm.Cluster{ID: request.ID, Spec: request.Spec, Setups: request.Setups}})
+}
+
+func scalePool(c *call, request wire.PoolScaleRequest) (wire.PoolChange, error) {
+	count, err := strconv.ParseInt(request.Count, 10, 32)
+	if err != nil {
+		return wire.PoolChange{}, wire.Errorf(wire.CodeInvalid, "%.40q is not a number of nodes; write 8, +2 or -1", request.Count)
+	}
+	var found []validate.Finding
+	if launched := c.state.Pools.Cluster; launched != nil {
+		found = validate.Cluster(launched.Spec)
+	}
+	findings, err := judge(found, request.Suppress, request.FailOn)
+	if err != nil {
+		return wire.PoolChange{}, err
+	}
+	result, err := c.changePools(request.ChangeOptions, fsm.ScalePool{Name: request.Name, Count: int(count), Relative: strings.ContainsAny(request.Count, "+-")})
+	result.Findings = findings
+	return result, err
+}
+
+func (c *call) changePools(options wire.ChangeOptions, command fsm.Command) (wire.PoolChange, error) {
+	result, err := c.submit(options, planning.Request{Command: command})
+	if err != nil {
+		return wire.PoolChange{}, err
+	}
+	answer := wire.PoolChange{
+		ChangeResult: c.term.Picture(result.After).Change(result.Before.Plan, result.Changes, nil, options),
+		Pools:        pools.List(result.After).Pools,
+		Machines:     pools.Consequences(result.After, c.term.Hub.Conditions()),
+	}
+	answer.Notes = result.Notes
+	return answer, nil
+}
+
+// possibleNodes are those that the mesh has, and one of each kind that its pools can make.
+func possibleNodes(state fsm.State) []placement.Node {
+	nodes := slices.Collect(state.Plan.Nodes())
+	if launched := state.Pools.Cluster; launched != nil {
+		return append(nodes, slices.DeleteFunc(launched.Spec.Nodes(), func(n placement.Node) bool { return n.Head })...)
+	}
+	return nodes
+}
+
+// machineNotes warns that removing a pool's node destroys its machine.
+func machineNotes(state fsm.State, names []string) (notes []string) {
+	for _, name := range names {
+		machine, pooled := state.Pools.Machines[name]
+		if !pooled {
+			continue
+		}
+		note := "the machine of " + name + " is destroyed"
+		if spec, ok := state.Pools.Cluster.Spec.Pools[machine.Pool]; ok && state.Pools.Pools[machine.Pool].Want-len(names) < spec.Min {
+			note += "; pool " + machine.Pool + " orders new ones to keep its min of " + strconv.Itoa(spec.Min)
+		}
+		notes = append(notes, note)
+	}
+	return notes
+}
+
+func (s *Server) getBinary(_ *call, query wire.BinaryQuery, to io.Writer) error {
+	if !slices.Contains(boot.Architectures, query.Arch) {
+		return wire.Errorf(wire.CodeNotFound, "agents run on %s only", strings.Join(boot.Architectures, " and "))
+	}
+	file, err := os.Open(pools.BinaryPath(filepath.Dir(s.Dir.Path()), query.Arch))
+	if err != nil {
+		return wire.Errorf(wire.CodeNotFound, "%s has no covey for %s", s.Record.Name, query.Arch)
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
+}
+
+func failMachine(c *call, query wire.MachineQuery) (wire.None, error) {
+	text, err := io.ReadAll(io.LimitReader(c.body, maxMachineFailureBytes))
+	if err != nil {
+		return wire.None{}, err
+	}
+	_, err = c.submit(wire.ChangeOptions{}, planning.Request{Command: fsm.FailMachine{
+		Name: query.Name, Token: strings.TrimPrefix(c.caller.Name, "token "), Reason: pools.Tidy(string(text)),
+	}})
+	return wire.None{}, err
+}
+
+func reclaimNode(c *call, _ wire.None) (wire.None, error) {
+	_, err := c.submit(wire.ChangeOptions{}, planning.Request{Command: fsm.ReclaimNode{Node: c.caller.Node, Grace: pools.SpotGrace}})
+	return wire.None{}, err
+}

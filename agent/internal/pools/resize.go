@@ -1,0 +1,126 @@
+package pools
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"covey/fsm"
+)
+
+const (
+	// Bounds a log entry, the live join tokens, and the bill for a broken image.
+	maxComingPerPool = 256
+	// An outdated node's successor has joined, so its executors can move a few at a time.
+	replacementGrace = 2 * time.Minute
+
+	madeRoom = "it is outdated, and max leaves no room for its successor"
+)
+
+// resize brings a pool to the number of nodes that it wants, and then renews one that is outdated.
+func (d *draft) resize(name string) {
+	pool, spec, c := d.pools[name], d.cluster.Spec.Pools[name], d.census(name)
+	for _, m := range c.coming {
+		if m.Digest != pool.Digest {
+			d.dismiss(m, "the pool changed before it joined")
+		}
+	}
+	c = d.census(name)
+	counted := c.counted()
+	slices.SortFunc(counted, d.leavesSooner)
+	switch outdated := slices.IndexFunc(counted, d.outdated); {
+	case len(counted) > pool.Want:
+		for _, m := range counted[:len(counted)-pool.Want] {
+			d.dismiss(m, "the pool has more nodes than it wants")
+			if d.outdated(m) && pool.Want > 0 {
+				m.Reason, m.Grace = "it is outdated", replacementGrace
+			}
+		}
+	case len(counted) < pool.Want:
+		if d.mayOrder(name) {
+			for range min(pool.Want-len(counted), spec.Max-c.all(), maxComingPerPool-len(c.coming)) {
+				d.order(name, d.zonesInTurn(name)[0])
+			}
+		}
+	case outdated < 0 || len(c.coming)+len(c.leaving) > 0 || !d.mayOrder(name):
+	case c.all() < spec.Max:
+		d.order(name, d.zonesInTurn(name)[0]).Successor = true
+	default:
+		d.dismiss(counted[outdated], madeRoom)
+	}
+}
+
+func (d *draft) outdated(m *fsm.PoolMachine) bool { return m.Digest != d.pools[m.Pool].Digest }
+
+// leavesSooner orders machines by how little is lost with them.
+func (d *draft) leavesSooner(a, b *fsm.PoolMachine) int {
+	rank := func(m *fsm.PoolMachine) int {
+		node, _ := d.state.Plan.Node(m.Node)
+		switch {
+		case m.Coming():
+			return 0
+		case node.Down || node.Drain != nil:
+			return 1
+		case d.outdated(m):
+			return 2
+		}
+		return 3
+	}
+	return cmp.Or(
+		cmp.Compare(rank(a), rank(b)),
+		cmp.Compare(d.state.Plan.Allocated(a.Node).MilliCores, d.state.Plan.Allocated(b.Node).MilliCores),
+		cmp.Compare(b.Number, a.Number),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+func (d *draft) mayOrder(name string) bool {
+	return d.pools[name].Paused == "" && d.passed(d.pools[name].RetryAt)
+}
+
+// zonesInTurn returns a pool's zones, that with the fewest machines first. Ties
+// rotate with each order, so a retry avoids a zone that has just refused.
+func (d *draft) zonesInTurn(name string) []string {
+	zones := d.cluster.Spec.Pools[name].Zones
+	if len(zones) == 0 {
+		return []string{""}
+	}
+	pool := d.pools[name]
+	turn := pool.Ordered % len(zones)
+	zones = slices.Concat(zones[turn:], zones[:turn])
+	if pool.Refusals > 0 {
+		return zones
+	}
+	held := map[string]int{}
+	for _, m := range d.machines {
+		if m.Pool == name && m.Phase != fsm.MachineLeaving && !d.outdated(m) {
+			held[m.Zone]++
+		}
+	}
+	slices.SortStableFunc(zones, func(a, b string) int { return cmp.Compare(held[a], held[b]) })
+	return zones
+}
+
+func (d *draft) order(name, zone string) *fsm.PoolMachine {
+	pool := d.pools[name]
+	m := &fsm.PoolMachine{Pool: name, Zone: zone, Digest: pool.Digest, Phase: fsm.MachineOrdered, Since: d.now}
+	for m.Name == "" || d.taken(m.Name) {
+		pool.Ordered++
+		m.Name, m.Number = machineName(name, pool.Ordered), pool.Ordered
+	}
+	key := sha256.Sum256(fmt.Append(nil, d.cluster.ID, m.Name, d.now.UnixNano()))
+	m.Key = hex.EncodeToString(key[:16])
+	d.machines[m.Name], d.add = m, append(d.add, m.Name)
+	return m
+}
+
+func machineName(pool string, number int) string { return fmt.Sprint(pool, "-", number) }
+
+func (d *draft) taken(name string) bool {
+	_, listed := d.listing.machines[name]
+	_, err := d.state.Plan.FindNode(name)
+	return listed || err == nil || d.machines[name] != nil
+}

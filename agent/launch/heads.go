@@ -1,0 +1,208 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"covey/agent/provider"
+	"covey/placement/cluster"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+func headName(number int) string { return fmt.Sprint(cluster.HeadPool, "-", number) }
+
+// sortHeads parts the heads by whether they were made from the present file.
+func (l *launcher) sortHeads() (current, outdated []head) {
+	for _, h := range l.record.Heads {
+		if h.Digest == l.cluster.Digest(cluster.HeadPool) {
+			current = append(current, h)
+		} else {
+			outdated = append(outdated, h)
+		}
+	}
+	return current, outdated
+}
+
+// headChanges names the heads that the launch adds, replaces and destroys.
+func (l *launcher) headChanges() (add, replace, surplus []string) {
+	add, replace, surplus = []string{}, []string{}, []string{}
+	current, outdated := l.sortHeads()
+	want := l.record.Spec.Head.Count
+	for i, h := range append(current, outdated...) {
+		switch {
+		case i >= want:
+			surplus = append(surplus, h.Name)
+		case i >= len(current):
+			replace = append(replace, h.Name)
+		case h.Address == "":
+			add = append(add, h.Name)
+		}
+	}
+	for i := range want - len(l.record.Heads) {
+		add = append(add, headName(l.record.HeadsOrdered+i+1))
+	}
+	return add, replace, surplus
+}
+
+// raiseHeads orders heads until there are count, and sets up all that have not joined.
+func (l *launcher) raiseHeads(ctx context.Context, count int) error {
+	if err := l.dropUnfinished(ctx, count); err != nil {
+		return err
+	}
+	err := l.update(func(r *record) {
+		for len(r.Heads) < count {
+			r.HeadsOrdered++
+			r.Heads = append(r.Heads, head{Name: headName(r.HeadsOrdered), Key: rand.Text(), Number: r.HeadsOrdered, Digest: l.cluster.Digest(cluster.HeadPool)})
+		}
+	})
+	var orders []provider.Order
+	for _, h := range l.record.Heads {
+		if h.Address == "" {
+			orders = append(orders, l.orderOf(h))
+			l.report("%s: asking the provider for a machine", h.Name)
+		}
+	}
+	if err != nil || len(orders) == 0 {
+		return err
+	}
+	if _, err := l.provider.Add(ctx, orders); err != nil {
+		return err
+	}
+	if l.record.Token == "" {
+		if err := l.setUp(ctx, orders[0], nil); err != nil {
+			return err
+		}
+		orders = orders[1:]
+	}
+	return l.joinHeads(ctx, orders)
+}
+
+// dropUnfinished destroys heads that never joined, and that the file no longer asks for in that form.
+func (l *launcher) dropUnfinished(ctx context.Context, count int) error {
+	var names []string
+	for i, h := range l.record.Heads {
+		if h.Address == "" && (i >= count || h.Digest != l.cluster.Digest(cluster.HeadPool)) {
+			names = append(names, h.Name)
+		}
+	}
+	return l.forget(ctx, names...)
+}
+
+func (l *launcher) forget(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := l.provider.Remove(ctx, names); err != nil {
+		return err
+	}
+	return l.update(func(r *record) {
+		r.Heads = slices.DeleteFunc(r.Heads, func(h head) bool { return slices.Contains(names, h.Name) })
+	})
+}
+
+func (l *launcher) orderOf(h head) provider.Order {
+	order := provider.Order{Name: h.Name, Key: h.Key, Pool: cluster.HeadPool, Number: h.Number, Manifest: l.record.Spec.Head.Machine}
+	if zones := order.Manifest.Zones; len(zones) > 0 {
+		order.Zone = zones[(h.Number-1)%len(zones)]
+	}
+	return order
+}
+
+// invitation lets heads into a mesh that exists.
+type invitation struct {
+	token string
+	seeds []string
+}
+
+func (l *launcher) joinHeads(ctx context.Context, orders []provider.Order) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	mesh, err := client.New(l.record.reach(""))
+	if err != nil {
+		return err
+	}
+	defer mesh.Close()
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	agent, err := mesh.Agent(asking)
+	if err != nil {
+		return err
+	}
+	issued, err := client.Call(asking, mesh, wire.CreateToken, wire.TokenRequest{Role: wire.RoleMember, TTL: l.record.Spec.JoinDeadline.String()})
+	if err != nil {
+		return err
+	}
+	failures := make([]error, len(orders))
+	var wg sync.WaitGroup
+	for i, order := range orders {
+		wg.Go(func() { failures[i] = l.setUp(ctx, order, &invitation{issued.Token, []string{agent.Address}}) })
+	}
+	wg.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	_, err = client.Call(ctx, mesh, wire.RevokeToken, wire.TokenQuery{ID: issued.ID})
+	return err
+}
+
+// renewHeads retires surplus heads, and replaces outdated ones one at a time, the new one first.
+func (l *launcher) renewHeads(ctx context.Context) error {
+	for {
+		current, outdated := l.sortHeads()
+		want := l.record.Spec.Head.Count
+		var err error
+		switch all := append(current, outdated...); {
+		case len(all) > want:
+			err = l.retire(ctx, all[len(all)-1].Name)
+		case len(outdated) > 0:
+			err = l.raiseHeads(ctx, want+1)
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// retire takes a head out of the mesh. The leader then destroys its machine, unless it never learnt of it.
+func (l *launcher) retire(ctx context.Context, name string) error {
+	l.report("%s: handing over its work and its vote", name)
+	mesh, err := client.New(l.record.reach(name))
+	if err != nil {
+		return err
+	}
+	defer mesh.Close()
+	_, err = client.Call(ctx, mesh, wire.RemoveNodes, wire.NodesRequest{Names: []string{name}})
+	if err != nil && wire.CodeOf(err) != wire.CodeNotFound {
+		return err
+	}
+	if _, err := mesh.Wait(ctx, wire.ProgressQuery{Nodes: []string{name}}, nil); err != nil {
+		return err
+	}
+	_, err = AwaitPools(ctx, mesh, func(list wire.PoolList) bool { return len(list.Pools) == 0 || list.Pools[0].Leaving == 0 })
+	if err != nil {
+		return err
+	}
+	return l.forget(ctx, name)
+}
+
+// AwaitPools follows the pools, across changes of leader, until done accepts them. It returns the last list that it saw.
+func AwaitPools(ctx context.Context, mesh *client.Client, done func(wire.PoolList) bool) (last wire.PoolList, err error) {
+	for list, err := range client.Stream(ctx, mesh, wire.WatchPools, wire.None{}) {
+		if err != nil {
+			return last, cmp.Or(ctx.Err(), err)
+		}
+		if last = list; done(list) {
+			return last, nil
+		}
+	}
+	return last, cmp.Or(ctx.Err(), errors.New("the agent stopped telling of the pools"))
+}
