@@ -25,7 +25,11 @@ func newScratch() (*scratch, error) {
 		return nil, err
 	}
 	const script = `read line
-for mark in "$1"/*/small-disk; do [ -e "$mark" ] && umount --lazy "${mark%/*}/data"; done
+for mark in "$1"/*/small-disk; do
+	[ -e "$mark" ] || continue
+	rm -rf "${mark%/*}/data/keeper" # a keeper sees this, but not an unmount
+	umount --lazy "${mark%/*}/data"
+done
 rm -rf "$1" || { chmod -R u+rwx "$1"; sleep 1; rm -rf "$1"; }`
 	s := &scratch{dir: dir, janitor: exec.Command("sh", "-c", script, "janitor", dir)}
 	s.janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of Ctrl-C's reach
