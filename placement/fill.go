@@ -13,7 +13,7 @@ type request struct {
 
 func (p *pass) request(g *group) request {
 	g = p.now(g)
-	return request{group: g, demand: p.demandOf(g), reach: p.reach(g)}
+	return request{group: g, demand: p.demandOf(g), reach: p.reachOf(g, p.Now)}
 }
 
 // usable reports whether the request may have the host now, room aside.

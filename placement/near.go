@@ -89,12 +89,15 @@ func (s *State) nearHosts(near *Near) (hosts []*host) {
 	return hosts
 }
 
-// reach is reachOf for a group that is about to be tried; it notes when the answer will change.
-func (p *pass) reach(g *group) reach {
-	r := p.reachOf(g, p.Now)
-	p.wait.wakeAt(r.widensAt)
-	p.wait.onNodes = p.wait.onNodes || g.spec.Near != nil
-	return r
+// watchReach notes what would widen the reach of an app's groups. It takes
+// them all, so that the time to wake does not depend on which were tried.
+func (p *pass) watchReach(a *app) {
+	for g := range a.groups.Values() {
+		if g.spec.Near != nil {
+			p.wait.wakeAt(p.reachOf(g, p.Now).widensAt)
+			p.wait.onNodes = true
+		}
+	}
 }
 
 // nearConflict names why none of a group's near nodes can ever take it, or returns "".

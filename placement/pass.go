@@ -109,6 +109,7 @@ func (p *pass) planApp(name string) {
 	if p.settled(p.app(name)) {
 		return
 	}
+	p.watchReach(p.app(name))
 	p.tendMaster(name)
 	if p.start(name) {
 		p.grow(name)

@@ -20,8 +20,10 @@ func (p *pass) start(name string) bool {
 
 	p.starting = true
 	started := p.attempt(func() bool { return !slices.ContainsFunc(parts, fails) })
-	if !started && !slices.ContainsFunc(parts, func(part func() bool) bool { return !p.would(part) }) {
-		// Each part fits alone, so even less room may lead to choices that fit together.
+	elastic := slices.ContainsFunc(gangs, func(g *group) bool { return g.current.takesAll() })
+	if !started && (elastic || !slices.ContainsFunc(parts, func(part func() bool) bool { return !p.would(part) })) {
+		// Even less room may help: parts that each fit alone may then be placed so that
+		// they fit together, and executors that take what is left may come out smaller.
 		p.wait.onAnyChange = true
 	}
 	p.starting = false
