@@ -68,10 +68,9 @@ func (n node) assemble() (*parts, error) {
 		Dir: n.dir, Machine: p.machine, Peers: p.peers, Credentials: credentials,
 		LostAfter: n.settings.LostAfter, CertLifetime: n.settings.CertLifetime, Log: n.log.Named("leader"),
 		Timings: p.timers.Timings(),
-		Duties:  []func(*leader.Term){autoscale.Duty(output.Mesh{Machine: p.machine, Nodes: p.peers, Alive: p.peers.Alive})},
+		Duties:  []func(*leader.Term){autoscale.Duty(output.Mesh{Machine: p.machine, Nodes: p.peers, Alive: p.peers.Alive}), p.keepPools},
 	}}
 	p.files = blobs.New(blobs.Config{Dir: n.dir.BlobDir(), Machine: p.machine, Peers: p.peers, Grace: n.settings.KeepFiles, Log: n.log.Named("files")})
-	p.office.Duties = append(p.office.Duties, p.keepPools)
 	p.api = api.New(api.Config{
 		Dir: n.dir, Credentials: credentials, Machine: p.machine, Peers: p.peers, Office: p.office, Files: p.files, Record: n.record,
 		Instance: rand.Text(), LocalUser: userName(), CertLifetime: n.settings.CertLifetime, Log: n.log.Named("api"),

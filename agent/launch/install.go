@@ -27,13 +27,16 @@ const (
 	longestPause = 3 * time.Second
 )
 
+// A long wait says this often what it waits for, since a wrong key looks just like a slow boot.
+const explainEvery = 20 * time.Second
+
 // hopeless is a failure that asking again does not mend.
 type hopeless struct{ error }
 
 // persist calls try until it succeeds, fails for good, or the machine's time is up.
-func (l *launcher) persist(ctx context.Context, try func() error) error {
+func (l *launcher) persist(ctx context.Context, name string, try func() error) error {
 	limit := l.record.Spec.JoinDeadline
-	deadline := time.Now().Add(limit)
+	deadline, explained := time.Now().Add(limit), time.Now()
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := try()
 		if final, ok := errors.AsType[hopeless](err); ok {
@@ -43,6 +46,10 @@ func (l *launcher) persist(ctx context.Context, try func() error) error {
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("after %s (join_deadline): %w", limit, err)
+		}
+		if time.Since(explained) > explainEvery {
+			l.report("%s: still waiting: %v", name, err)
+			explained = time.Now()
 		}
 		if !notify.Sleep(ctx, pause) {
 			return fmt.Errorf("%w; so far: %w", context.Cause(ctx), err)
@@ -95,16 +102,13 @@ func (l *launcher) setUp(ctx context.Context, order provider.Order, invited *inv
 
 // awaitMachine waits until a machine is listed, has an address and takes commands.
 func (l *launcher) awaitMachine(ctx context.Context, name string) (machine provider.Machine, err error) {
-	err = l.persist(ctx, func() error {
+	err = l.persist(ctx, name, func() error {
 		listed, err := l.provider.List(ctx)
 		if listed = provider.Named(listed, []string{name}); len(listed) == 0 || listed[0].Address == "" {
 			return errors.Join(errors.New("the provider lists no address for it"), err)
 		}
 		machine = listed[0]
 		_, err = l.provider.Host(machine).Arch(ctx)
-		if err != nil && !errors.Is(err, boot.ErrUnreachable) {
-			return hopeless{err}
-		}
 		return err
 	})
 	return machine, err
@@ -137,7 +141,7 @@ func (l *launcher) equip(ctx context.Context, host boot.Host) error {
 
 // awaitAgent waits until a head is a node of the mesh, and returns the address that this host reaches it at.
 func (l *launcher) awaitAgent(ctx context.Context, host boot.Host, machine provider.Machine) (address string, err error) {
-	err = l.persist(ctx, func() error {
+	err = l.persist(ctx, machine.Name, func() error {
 		printed, err := host.Covey(ctx, "nodes", "--json", "--timeout=2s")
 		if err != nil {
 			if _, failure, _ := host.Inspect(ctx); failure != "" {

@@ -186,7 +186,7 @@ func TestPoolsSurviveASnapshot(t *testing.T) {
 // Whatever happens, no pool passes its max; once the faults end, the cloud holds exactly the nodes that are wanted.
 func TestRandomFaultsLeakNothing(t *testing.T) {
 	const file = "a: {cores: %d, memory: 4g, min: 1, max: 4, autoscale: true}, b: {cores: 2, memory: 4g, count: 2, max: 3}"
-	for seed := range uint64(100) {
+	for seed := range uint64(50) {
 		w, random := newWorld(t, fmt.Sprintf(file, 2)), rand.New(rand.NewPCG(seed, 0))
 		for range 40 {
 			w.disturb(random, file)

@@ -6,7 +6,6 @@ import (
 	_ "embed" // for the script
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -20,9 +19,6 @@ var wipeScript string
 // Shell runs a command with sh on one machine and returns what it printed. The
 // error of a failed command holds what it complained of. Stdin may be nil.
 type Shell func(ctx context.Context, command string, stdin io.Reader) (string, error)
-
-// ErrUnreachable means that a Shell did not get to run its command, as is usual while a machine boots.
-var ErrUnreachable = errors.New("cannot be reached")
 
 // Host is a machine that takes commands.
 type Host struct {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// hostKeyError is a refusal that waiting does not mend.
+// hostKeyError is a refusal that names its own remedy.
 type hostKeyError string
 
 func (e hostKeyError) Error() string { return string(e) }

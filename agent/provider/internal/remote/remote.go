@@ -95,7 +95,7 @@ func (l Login) connect(ctx context.Context) (*ssh.Client, error) {
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", l.Address)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w: %w", l.Address, boot.ErrUnreachable, err)
+		return nil, fmt.Errorf("%s cannot be reached: %w", l.Address, err)
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	secured, channels, requests, err := ssh.NewClientConn(conn, l.Address, &ssh.ClientConfig{
@@ -106,7 +106,7 @@ func (l Login) connect(ctx context.Context) (*ssh.Client, error) {
 		return nil, refusal
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s %w as %s with the key %s: %w", l.Address, boot.ErrUnreachable, l.User, l.Key, err)
+		return nil, fmt.Errorf("cannot log in to %s as %s with the key %s: %w", l.Address, l.User, l.Key, err)
 	}
 	return ssh.NewClient(secured, channels, requests), nil
 }
