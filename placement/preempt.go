@@ -238,8 +238,14 @@ func (p *pass) lastToFirst(a *app) (tenants []tenant) {
 		}
 	}
 	slices.Reverse(tenants)
-	if master := a.masterRecord(); master != nil && a.colocated() {
-		slices.SortStableFunc(tenants, func(x, y tenant) int { return one(x.Node == master.Node) - one(y.Node == master.Node) })
+	master := p.masterHost(a)
+	if master == nil || !a.colocated() {
+		return tenants
 	}
-	return tenants
+	elsewhere := slices.DeleteFunc(slices.Clone(tenants), func(t tenant) bool { return t.Node == master.ID })
+	beside := slices.DeleteFunc(tenants, func(t tenant) bool { return t.Node != master.ID })
+	if n := len(beside); n > 0 && n == master.executorsOf(a.Spec.Name) && a.live > n {
+		beside = beside[:n-1] // the master keeps a companion while the app runs elsewhere
+	}
+	return append(elsewhere, beside...)
 }

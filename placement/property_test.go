@@ -14,8 +14,9 @@ import (
 var histories = flag.Uint64("histories", 60, "how many random histories to check")
 
 // rareHistories reach corners that the first hundreds do not: a master placed twice in
-// one pass, a minimum that fits only after room is taken, and timers of untried groups.
-var rareHistories = []uint64{168, 809, 1144, 1261, 1372, 1494}
+// one pass, a companion under a queue's cap, a minimum that fits only after room is
+// taken, and timers of untried groups.
+var rareHistories = []uint64{168, 2147, 809, 1144, 1261, 1372, 1494}
 
 func TestRandomHistories(t *testing.T) {
 	for seed := range *histories {
