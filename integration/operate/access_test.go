@@ -1,0 +1,263 @@
+package operate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"covey/integration/internal/testmesh"
+	"covey/transport"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+const sleepers = "{name: etl, executors: {worker: {command: [sleep, '600'], count: 4, env: {PASSWORD: hunter2}}}}"
+
+// mayCall is written by hand, apart from the agent's own table, so that a slip in one shows against the other.
+var mayCall = map[string][]string{
+	"none viewer worker operator member": {"GET /v1/health"},
+	"worker member":                      {"POST /v1/join"},
+	"viewer operator member": {
+		"GET /v1/status", "GET /v1/status/watch", "GET /v1/progress", "GET /v1/events", "GET /v1/logs", "GET /v1/queues", "GET /v1/config",
+		"GET /v1/apps/{app}", "GET /v1/apps/{app}/explain", "GET /v1/apps/{app}/history", "GET /v1/apps/{app}/endpoints",
+		"GET /v1/agent", "GET /v1/ca", "GET /v1/openapi.json",
+	},
+	"operator member": {
+		"POST /v1/apps", "DELETE /v1/apps/{app}", "POST /v1/apps/{app}/scale", "POST /v1/apps/{app}/restart", "POST /v1/apps/{app}/rollback",
+		"POST /v1/rebalance", "POST /v1/exec", "GET /v1/files/{digest}", "PUT /v1/files/{digest}", "PUT /v1/queues/{name}", "DELETE /v1/queues/{name}",
+		"POST /v1/nodes/drain", "POST /v1/nodes/undrain", "POST /v1/nodes/remove", "POST /v1/nodes/{name}/labels",
+		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}", "PUT /v1/config",
+		"GET /v1/snapshot", "PUT /v1/snapshot", "POST /v1/recover", "GET /v1/doctor",
+	},
+}
+
+func addWorker(m *testmesh.Mesh, name string) *testmesh.Agent {
+	worker := m.NewAgent(name)
+	worker.Seeds, worker.Token = []string{m.Agents[0].Addr}, m.Agents[0].IssueToken("worker")
+	worker.Start()
+	m.WaitReady(worker)
+	return worker
+}
+
+func connect(t *testing.T, agent *testmesh.Agent, token string) *client.Client {
+	c, err := client.New(client.Config{Addr: agent.Addr, Token: token})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+func publicRoutes(t *testing.T, agent *testmesh.Agent) (routes []string) {
+	var text bytes.Buffer
+	var document struct {
+		Paths map[string]map[string]json.RawMessage `json:"paths"`
+	}
+	if err := client.Download(t.Context(), agent.Client, wire.GetOpenAPI, wire.None{}, &text); err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(text.Bytes(), &document); err != nil {
+		t.Fatal(err)
+	}
+	for path, methods := range document.Paths {
+		for method := range methods {
+			routes = append(routes, strings.ToUpper(method)+" "+path)
+		}
+	}
+	return routes
+}
+
+func TestEveryRouteWithEveryRole(t *testing.T) {
+	t.Parallel()
+	m := testmesh.Start(t, 3, testmesh.Options{})
+	leader := m.Leader()
+	agents := []*testmesh.Agent{leader, m.Live(leader)[0], addWorker(m, "w")}
+	tokens := map[string]string{"none": ""}
+	for _, role := range []string{"viewer", "worker", "operator", "member"} {
+		tokens[role] = leader.IssueToken(role)
+	}
+	parsed, _ := transport.ParseToken(tokens["viewer"])
+	web := &http.Transport{TLSClientConfig: parsed.ClientTLS()}
+	defer web.CloseIdleConnections()
+
+	allowed := map[string][]string{}
+	for roles, routes := range mayCall {
+		for _, route := range routes {
+			allowed[route] = strings.Fields(roles)
+		}
+	}
+	routes := publicRoutes(t, leader)
+	if len(routes) != len(allowed) {
+		t.Errorf("the agent has %d routes, and the table %d", len(routes), len(allowed))
+	}
+	for _, route := range routes {
+		if allowed[route] == nil {
+			t.Errorf("%s is not in the table", route)
+		}
+		for _, agent := range agents {
+			for role, token := range tokens {
+				status := try(t, web, agent, route, token)
+				refused := status == http.StatusUnauthorized || status == http.StatusForbidden
+				if refused == slices.Contains(allowed[route], role) || !refused && status != http.StatusOK && status != http.StatusBadRequest {
+					t.Errorf("%s as %s through %s: status %d", route, role, agent.Name, status)
+				}
+			}
+		}
+	}
+}
+
+// try sends a request with a parameter that no route has, so that one which gets in does nothing.
+func try(t *testing.T, web http.RoundTripper, agent *testmesh.Agent, route, token string) int {
+	method, path, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(route), " ")
+	request, _ := http.NewRequestWithContext(t.Context(), method, "https://"+agent.Addr+path+"?harmless=1", nil)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	request.Header.Set("Covey-Actor", "root@n1") // counts only under a member's certificate
+	response, err := web.RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+	return response.StatusCode
+}
+
+func TestTokensExpireAreListedAndRevokedAtOnce(t *testing.T) {
+	t.Parallel()
+	m := testmesh.Start(t, 3, testmesh.Options{})
+	leader := m.Leader()
+	follower := m.Live(leader)[0]
+	leader.Apply(sleepers)
+	issued := testmesh.Decode[wire.IssuedToken](leader.Must("token", "--role", "viewer", "--ttl", "1h", "--json"))
+	listing := leader.Must("token", "list", "--json")
+	if !slices.ContainsFunc(testmesh.Decode[wire.TokenList](listing).Tokens, func(token wire.TokenInfo) bool {
+		return token.ID == issued.ID && token.Role == wire.RoleViewer && token.Expires != nil
+	}) || strings.Contains(listing.Stdout, issued.Token) {
+		t.Errorf("token list: %s", listing)
+	}
+
+	asViewer := []string{"--addr", follower.Addr, "--token", issued.Token, "--json"}
+	for _, command := range [][]string{{"status"}, {"history", "etl"}, {"explain", "etl"}, {"events"}} {
+		if result := m.Run(append(command, asViewer...)...).Want(0); strings.Contains(result.Stdout, "hunter2") {
+			t.Errorf("a viewer sees an environment value: %s", result)
+		}
+	}
+	viewer := connect(t, follower, issued.Token)
+	for c, want := range map[*client.Client]bool{viewer: false, leader.Client: true} {
+		app, err := client.Call(t.Context(), c, wire.GetApp, wire.AppQuery{App: "etl"})
+		if value, named := app.Spec.Groups["worker"].Env["PASSWORD"]; err != nil || !named || (value == "hunter2") != want {
+			t.Errorf("PASSWORD = %q, %v", value, err)
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), testmesh.Patience)
+	defer cancel()
+	var ended error
+	for _, err := range viewer.WatchStatus(ctx, wire.StatusQuery{}) {
+		if ended = err; err == nil {
+			leader.Run("token", "revoke", issued.ID)
+		}
+	}
+	if wire.CodeOf(ended) != wire.CodeUnauthenticated {
+		t.Errorf("the stream of a revoked token ended with %v", ended)
+	}
+	for _, command := range [][]string{{"status"}, {"status", "--stale"}, {"logs", "etl"}} {
+		m.Run(append(command, asViewer...)...).Want(1, "revoked")
+	}
+
+	brief := connect(t, follower, strings.TrimSpace(leader.Must("token", "--role", "operator", "--ttl", "1s").Stdout))
+	testmesh.Eventually(t, "the token to expire", func() error {
+		if _, err := brief.Status(t.Context(), wire.StatusQuery{}); err == nil || !strings.Contains(err.Error(), "expired") {
+			return io.ErrNoProgress
+		}
+		return nil
+	})
+}
+
+func TestAWorkerHasNoSayBeyondItself(t *testing.T) {
+	t.Parallel()
+	m := testmesh.Start(t, 1, testmesh.Options{LostAfter: time.Minute})
+	leader, worker := m.Agents[0], addWorker(m, "w1")
+	addWorker(m, "w2")
+	leader.Apply(strings.Replace(sleepers, "count: 4", "count: 3, restart: never", 1))
+	worker.Run("scale", "etl", "9").Want(1, "token")
+	worker.Must("status", "--token", leader.IssueToken("viewer"))
+	before := testmesh.App(leader.Status(), "etl")
+
+	// From here on the test itself is the worker, with its key.
+	worker.Stop()
+	credentials := credentialsOf(t, worker)
+	web := &http.Transport{DialTLSContext: dialer(credentials, leader.Addr)}
+	defer web.CloseIdleConnections()
+	for route, want := range map[string]int{"POST /v1/apps/etl/scale": 401, "GET /v1/status": 401, "GET /v1/internal/replica": 401} {
+		if got := try(t, web, leader, route, ""); got != want {
+			t.Errorf("%s under a worker's certificate: status %d", route, got)
+		}
+	}
+	if conn, err := credentials.Dial(t.Context(), transport.ProtocolRaft, leader.Addr, ""); err == nil {
+		defer conn.Close()
+		_ = conn.SetReadDeadline(time.Now().Add(testmesh.Patience))
+		if n, err := conn.Read(make([]byte, 1)); n > 0 || os.IsTimeout(err) {
+			t.Error("a worker may speak raft")
+		}
+	}
+	claimAll(t, credentials, leader, before, worker.Name)
+
+	status := m.WaitStatus("the worker's own report to count", func(status wire.Status) error {
+		if testmesh.App(status, "etl").Groups["worker"].Failed == 0 {
+			return io.ErrNoProgress
+		}
+		return nil
+	})
+	for _, executor := range testmesh.App(status, "etl").Executors {
+		if failed := executor.State == wire.StateFailed; failed != (executor.Node == worker.Name) {
+			t.Errorf("%s on %s is %s", executor.ID, executor.Node, executor.State)
+		}
+	}
+	if voters := testmesh.Voters(status); !slices.Equal(voters, []string{leader.Name}) {
+		t.Errorf("voters = %v", voters)
+	}
+}
+
+func TestAnExecutorCannotCommandItsAgent(t *testing.T) {
+	testmesh.RequireRoot(t)
+	t.Parallel()
+	m := testmesh.Start(t, 1, testmesh.Options{})
+	agent := m.Agents[0]
+	script := m.WriteFile("try.sh", "#!/bin/sh\n"+testmesh.Binary(t)+" token --data-dir "+agent.DataDir+"; echo token=$?\n"+
+		"cat "+filepath.Join(agent.DataDir, "identity.json")+"; echo read=$?\n")
+	agent.Must("run", "--name", "nosy", "--restart", "never", "--", script)
+	agent.Must("wait", "nosy")
+	agent.Run("logs", "nosy").Want(0, "token=1", "read=1")
+}
+
+func TestLimitsOfSizeAndRate(t *testing.T) {
+	t.Parallel()
+	agent := testmesh.Start(t, 1, testmesh.Options{}).Agents[0]
+	if _, err := agent.Client.Apply(t.Context(), wire.ApplyRequest{Document: strings.Repeat("#", 9<<20)}); wire.CodeOf(err) != wire.CodeTooLarge {
+		t.Errorf("a body of 9 MiB: %v", err)
+	}
+	good, _ := transport.ParseToken(agent.IssueToken("operator"))
+	bad := transport.NewToken(nil)
+	bad.CAFingerprint = good.CAFingerprint
+	guesser := connect(t, agent, bad.String())
+	for tries := 0; ; tries++ {
+		_, err := guesser.Status(t.Context(), wire.StatusQuery{})
+		if wire.CodeOf(err) == wire.CodeRateLimited && tries >= 100 {
+			break
+		}
+		if wire.CodeOf(err) != wire.CodeUnauthenticated || tries > 5000 {
+			t.Fatalf("wrong token number %d: %v", tries, err)
+		}
+	}
+	agent.Must("status")
+}
