@@ -31,7 +31,7 @@ const (
 )
 
 // Wipe deletes a closed server's log and snapshots, and nothing else in dir.
-// A node that has voted must not vote again in the same generation afterwards.
+// Within a generation, the server must afterwards be opened with its Fence.
 func Wipe(dir string) error {
 	wiping := filepath.Join(dir, wipingFile)
 	if err := os.Rename(filepath.Join(dir, logFile), wiping); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -151,6 +152,17 @@ func (r *Raft) Transfer(ctx context.Context, to placement.NodeID) error {
 		return fmt.Errorf("hand leadership to %s: %w", to, err)
 	}
 	return nil
+}
+
+// StepAside hands leadership, if this node has it, to a voter that answers. That spares the mesh an election's wait.
+func (r *Raft) StepAside(ctx context.Context) {
+	now, silent := r.refresh(), r.Unreachable()
+	for _, server := range now.servers {
+		if now.leading && server.Voter && server.ID != r.id && !slices.Contains(silent, server.ID) {
+			_ = r.Transfer(ctx, server.ID) // at worst there is an election
+			return
+		}
+	}
 }
 
 // Snapshot saves the FSM now, and shortens the log.

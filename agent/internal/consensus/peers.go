@@ -23,6 +23,9 @@ type peers struct {
 	open  context.Context
 	board *board
 	store *store
+	fence Fence
+	// admitted holds the calls that have passed the fence.
+	admitted chan raft.RPC
 }
 
 func newPeers(open context.Context, config Config, raftLog hclog.Logger, board *board, store *store) *peers {
@@ -39,7 +42,10 @@ func newPeers(open context.Context, config Config, raftLog hclog.Logger, board *
 		Timeout:                 callTimeout,
 		MsgpackUseNewTimeFormat: true,
 	})
-	return &peers{NetworkTransport: network, contacts: newContacts(config.Log), open: open, board: board, store: store}
+	return &peers{
+		NetworkTransport: network, contacts: newContacts(config.Log), open: open, board: board, store: store,
+		fence: config.Fence, admitted: make(chan raft.RPC),
+	}
 }
 
 // AppendEntries notes who answers, and keeps raft's count of failures low:

@@ -43,6 +43,8 @@ type Config struct {
 	ID  placement.NodeID
 	// Generation keeps this node apart from the voters of before a restore or recovery.
 	Generation uint64
+	// Fence stands in for a log that this node has wiped in this generation.
+	Fence Fence
 	// FSM gets commands one at a time, through Apply.
 	FSM         raft.FSM
 	Port        *transport.Port
@@ -98,6 +100,7 @@ func Open(config Config) (*Raft, error) {
 	r.raft.RegisterObserver(raft.NewObserver(events, false, nil))
 	r.refresh()
 	r.watcher.Go(func() { r.watch(events) })
+	r.watcher.Go(r.peers.screen)
 	r.standIfAlone()
 	return r, nil
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 
+	"covey/agent/internal/consensus"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -32,6 +33,10 @@ type Identity struct {
 	Generation uint64 `json:"generation,omitzero"`
 	// HoldsLog means that the raft directory must not be found empty.
 	HoldsLog bool `json:"holds_log,omitzero"`
+	// Fence is what is left of a log that the node gave up in this generation.
+	Fence consensus.Fence `json:"fence,omitzero"`
+	// Recovering means that the log may not yet name this node as its generation's only voter.
+	Recovering bool `json:"recovering,omitzero"`
 	// Address is where the node last ran.
 	Address string `json:"address,omitempty"`
 	// Removed means that an operator took the node out of its mesh.

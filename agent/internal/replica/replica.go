@@ -17,12 +17,16 @@ import (
 	"covey/transport/wire"
 )
 
-// A stopping agent saves its state, so that it can answer --stale after a restart with no quorum.
-const partingSnapshotTimeout = 2 * time.Second
+const (
+	// A stopping agent saves its state, so that it can answer --stale after a restart with no quorum.
+	partingSnapshotTimeout = 2 * time.Second
+	// A hand-over that takes longer is no quicker than an election.
+	handOverTimeout = time.Second
+)
 
 // Config is what a Replica works with.
 type Config struct {
-	// Raft lacks the fields that the Replica fills: Dir, ID, Generation, FSM and NewerGeneration.
+	// Raft lacks the fields that the Replica fills: Dir, ID, Generation, Fence, FSM and NewerGeneration.
 	Raft    consensus.Config
 	Dir     *datadir.Dir
 	Machine *fsm.Machine
@@ -63,18 +67,18 @@ func (r *Replica) Open() error {
 func (r *Replica) raftConfig() consensus.Config {
 	config, identity := r.config.Raft, r.config.Dir.Identity()
 	config.Dir, config.ID, config.Generation = r.config.Dir.RaftDir(), identity.ID, identity.Generation
-	config.FSM, config.NewerGeneration = r.config.Machine, r.Outdated
+	config.FSM, config.NewerGeneration, config.Fence = r.config.Machine, r.Outdated, identity.Fence
 	return config
 }
 
 func (r *Replica) open() error {
+	if err := r.finishRecovery(); err != nil {
+		return err
+	}
 	config, identity := r.raftConfig(), r.config.Dir.Identity()
 	log, err := consensus.Open(config)
 	if halt := r.config.Machine.Err(); err != nil && halt != nil {
 		return newerError(halt)
-	}
-	if errors.Is(err, consensus.ErrDamaged) {
-		return fmt.Errorf("%w; %s", err, r.config.Dir.StartOver())
 	}
 	if err != nil {
 		return err
@@ -155,6 +159,9 @@ func (r *Replica) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if log := r.current.Load(); log != nil && log.HasState() && r.config.Machine.Err() == nil {
+		handOver, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+		defer cancel()
+		log.StepAside(handOver)
 		ctx, cancel := context.WithTimeout(context.Background(), partingSnapshotTimeout)
 		defer cancel()
 		_ = log.Snapshot(ctx) // the log holds everything without it

@@ -30,15 +30,15 @@ func (r *Replica) Accept(view wire.View) error {
 	if log.Term() > view.Term.Number {
 		return nil // a deposed leader's word
 	}
-	if r.disown() != nil {
+	if r.disown(log.Fence(view.Term.Number)) != nil {
 		return nil // on a full disk the log stays, unused, until a later view
 	}
 	return r.wipe(view.Term.Generation)
 }
 
 // disown notes that an empty raft directory is no longer a sign of damage.
-func (r *Replica) disown() error {
-	return r.config.Dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey = false, nil })
+func (r *Replica) disown(fence consensus.Fence) error {
+	return r.config.Dir.Update(func(i *datadir.Identity) { i.HoldsLog, i.FoundingKey, i.Fence = false, nil, fence })
 }
 
 // enter moves to a generation, if it is later than this node's. It needs r.mu.
@@ -53,20 +53,20 @@ func (r *Replica) enter(generation uint64) error {
 	if identity.HoldsLog {
 		r.config.Raft.Log.Warn("the mesh was recovered without this voter; it gives up its log and joins as an ordinary node")
 	}
+	if err := r.disown(identity.Fence); err != nil {
+		return err
+	}
 	return r.wipe(generation)
 }
 
-// wipe goes in an order that a crash at any point leaves fit to start from. It needs r.mu.
+// wipe follows disown, in an order that a crash at any point leaves fit to start from. It needs r.mu.
 func (r *Replica) wipe(generation uint64) error {
 	r.stop()
 	dir := r.config.Dir
-	if err := r.disown(); err != nil {
-		return err
-	}
 	if err := consensus.Wipe(dir.RaftDir()); err != nil {
 		return fmt.Errorf("delete the old raft log: %w", err)
 	}
-	if err := dir.Update(func(i *datadir.Identity) { i.Generation = generation }); err != nil {
+	if err := dir.Update(func(i *datadir.Identity) { setGeneration(i, generation) }); err != nil {
 		return err
 	}
 	r.config.Machine.Reset()
@@ -94,18 +94,39 @@ func (r *Replica) Recover(generation uint64) error {
 	if r.closed || generation <= r.config.Dir.Identity().Generation {
 		return errors.New("the mesh changed meanwhile; look at `covey status` again")
 	}
-	r.stop()
 	// The generation comes first: a lone voter must never run in the one that the others still share.
-	err := r.config.Dir.Update(func(i *datadir.Identity) { i.Generation = generation })
-	if err == nil {
-		config := r.raftConfig()
-		config.FSM = fsm.NewMachine()
-		err = consensus.Recover(config)
+	err := r.config.Dir.Update(func(i *datadir.Identity) {
+		setGeneration(i, generation)
+		i.Recovering = true
+	})
+	if err != nil {
+		return err
 	}
+	r.stop()
 	r.config.Machine.Reset()
-	if openErr := r.open(); openErr != nil {
-		r.failed <- openErr
-		return openErr
+	if err = r.open(); err != nil {
+		r.failed <- err
 	}
 	return err
+}
+
+// finishRecovery rewrites the log for a recovery that has begun, in this run or before a crash.
+// Until then the node must not speak: other voters would give up their logs on hearing its generation.
+func (r *Replica) finishRecovery() error {
+	if !r.config.Dir.Identity().Recovering {
+		return nil
+	}
+	config := r.raftConfig()
+	config.FSM = fsm.NewMachine()
+	if err := consensus.Recover(config); err != nil {
+		return fmt.Errorf("%w; the recovery goes on when this agent next starts", err)
+	}
+	return r.config.Dir.Update(func(i *datadir.Identity) { i.Recovering = false })
+}
+
+// setGeneration drops the fence of an earlier generation, whose terms mean nothing in a later one.
+func setGeneration(i *datadir.Identity, generation uint64) {
+	if generation > i.Generation {
+		i.Generation, i.Fence = generation, consensus.Fence{}
+	}
 }

@@ -1,0 +1,90 @@
+package consensus
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+
+	"github.com/hashicorp/raft"
+)
+
+// Fence is what a server must remember when it gives up its log. Others that
+// were away may still count it as a voter, and with no log and no term it would
+// elect any of them, or follow a deposed leader. The zero value refuses nothing.
+type Fence struct {
+	// Term had a leader, who said that the server was no longer needed.
+	Term uint64 `json:"term"`
+	// LogTerm and LogIndex are the end of the log that it had.
+	LogTerm  uint64 `json:"log_term"`
+	LogIndex uint64 `json:"log_index"`
+}
+
+var errFenced = errors.New("this node has seen a later state of the mesh than the caller")
+
+// Fence returns what to open this server with once its log is wiped, on the word of the leader of a term.
+func (r *Raft) Fence(term uint64) Fence {
+	fence, stats := r.peers.fence, r.raft.Stats()
+	fence.Term = max(fence.Term, term)
+	for _, end := range []string{"last_log", "last_snapshot"} {
+		// Raft gives these only as text, which it has just formatted.
+		logTerm, _ := strconv.ParseUint(stats[end+"_term"], 10, 64)
+		logIndex, _ := strconv.ParseUint(stats[end+"_index"], 10, 64)
+		if fence.compareLog(logTerm, logIndex) < 0 {
+			fence.LogTerm, fence.LogIndex = logTerm, logIndex
+		}
+	}
+	return fence
+}
+
+func (f Fence) compareLog(term, index uint64) int {
+	return cmp.Or(cmp.Compare(f.LogTerm, term), cmp.Compare(f.LogIndex, index))
+}
+
+// refuses holds for the calls that the server would have refused had it kept its log.
+func (f Fence) refuses(call raft.RPC) bool {
+	switch request := call.Command.(type) {
+	case *raft.AppendEntriesRequest:
+		return request.Term < f.Term
+	case *raft.InstallSnapshotRequest:
+		return request.Term < f.Term
+	case *raft.RequestPreVoteRequest:
+		return request.Term <= f.Term || f.compareLog(request.LastLogTerm, request.LastLogIndex) > 0
+	case *raft.RequestVoteRequest:
+		return request.Term <= f.Term || f.compareLog(request.LastLogTerm, request.LastLogIndex) > 0
+	}
+	return false
+}
+
+// Consumer yields the calls that have passed the fence.
+func (p *peers) Consumer() <-chan raft.RPC { return p.admitted }
+
+// SetHeartbeatHandler puts the fence before raft's short cut for heartbeats.
+func (p *peers) SetHeartbeatHandler(handle func(raft.RPC)) {
+	p.NetworkTransport.SetHeartbeatHandler(func(call raft.RPC) { p.admit(call, handle) })
+}
+
+func (p *peers) admit(call raft.RPC, handle func(raft.RPC)) {
+	if p.fence.refuses(call) {
+		call.Respond(nil, errFenced)
+		return
+	}
+	handle(call)
+}
+
+// screen feeds Consumer until raft is closed.
+func (p *peers) screen() {
+	pass := func(call raft.RPC) {
+		select {
+		case p.admitted <- call:
+		case <-p.open.Done():
+		}
+	}
+	for {
+		select {
+		case call := <-p.NetworkTransport.Consumer():
+			p.admit(call, pass)
+		case <-p.open.Done():
+			return
+		}
+	}
+}
