@@ -64,6 +64,36 @@ func checkRoll(state fsm.State, id placement.NodeID, certificate *x509.Certifica
 	return nil
 }
 
+// A node that has lost power and returns at another address is held up for this long.
+const twinTimeout = 2 * time.Second
+
+// checkAlone refuses a stream from a new address while the node's old one is
+// open and its agent still answers there. That catches a copied data directory
+// whose agent could reach nobody at its start. It takes h.mu.
+func (h *Hub) checkAlone(ctx context.Context, s *session) error {
+	rival := h.sessionOf(s.node)
+	if rival == nil || rival.address == s.address {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, twinTimeout)
+	defer cancel()
+	if h.Reach(ctx, s.node, rival.address) != nil || h.sessionOf(s.node) != rival {
+		return nil
+	}
+	return refused{wire.Refusal{Message: fmt.Sprintf("another agent with this node's identity is already running at %s, "+
+		"so this data directory is a copy of that one's; delete the copy, and join with --join and a token", rival.address)}}
+}
+
+// sessionOf takes h.mu.
+func (h *Hub) sessionOf(id placement.NodeID) *session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if p := h.nodes[id]; p != nil {
+		return p.session
+	}
+	return nil
+}
+
 // enrolment finds the record that the Hello vouches for: on the roll, in gossip, or from the node itself.
 func (h *Hub) enrolment(s *session, caller Caller) (fsm.Enrolment, error) {
 	hello := caller.Hello

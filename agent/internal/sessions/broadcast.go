@@ -19,7 +19,7 @@ func (h *Hub) broadcast(term context.Context) {
 		}
 		var state fsm.State
 		state, changed = h.Machine.Watch()
-		concerned := concernedNodes(old, state)
+		concerned := ConcernedNodes(old, state)
 
 		h.mu.Lock()
 		h.followRoll(old, state)
@@ -32,8 +32,8 @@ func (h *Hub) broadcast(term context.Context) {
 	}
 }
 
-// concernedNodes returns the nodes whose assignments may differ between two states.
-func concernedNodes(old, state fsm.State) map[placement.NodeID]struct{} {
+// ConcernedNodes returns the nodes whose assignments may differ between two states.
+func ConcernedNodes(old, state fsm.State) map[placement.NodeID]struct{} {
 	concerned := map[placement.NodeID]struct{}{}
 	masters := map[string]struct{}{}
 	for id := range state.Plan.ChangedNodes(old.Plan) {
@@ -84,7 +84,7 @@ func (h *Hub) followRoll(old, state fsm.State) {
 		h.refresh(state, id)
 	}
 	if changed {
-		h.updateView(state)
+		h.updateView(h.Machine.State())
 		h.timersMoved.Ring()
 		h.RollChanged.Fire()
 	}

@@ -35,10 +35,11 @@ type Caller struct {
 }
 
 type session struct {
-	node   placement.NodeID
-	stream *Stream
-	bell   notify.Bell
-	end    context.CancelFunc
+	node    placement.NodeID
+	address string
+	stream  *Stream
+	bell    notify.Bell
+	end     context.CancelFunc
 
 	// Only the sender touches these.
 	view *wire.View
@@ -66,7 +67,7 @@ func (h *Hub) Serve(term context.Context, stream *Stream, caller Caller) {
 		return
 	}
 	ctx, cancel := context.WithCancel(term)
-	s := &session{node: caller.Node, stream: stream, bell: notify.NewBell(), end: cancel}
+	s := &session{node: caller.Node, address: caller.Hello.Address, stream: stream, bell: notify.NewBell(), end: cancel}
 	context.AfterFunc(ctx, func() { stream.Close() })
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -99,6 +100,9 @@ func (h *Hub) open(ctx context.Context, s *session, caller Caller) error {
 	if err := checkRoll(h.Machine.State(), s.node, caller.Certificate); err != nil {
 		return err
 	}
+	if err := h.checkAlone(ctx, s); err != nil {
+		return err
+	}
 	h.attach(s)
 	if err := h.register(ctx, s, caller); err != nil {
 		return err
@@ -108,6 +112,9 @@ func (h *Hub) open(ctx context.Context, s *session, caller Caller) error {
 	if _, isServer := h.view.Server(s.node); isServer {
 		h.updateView(h.Machine.State())
 	}
+	h.mu.Unlock()
+	h.mu.Lock()
+	h.updateView(h.Machine.State()) // or the node's first view might lack what it has just registered
 	h.mu.Unlock()
 	return h.supply(s)
 }

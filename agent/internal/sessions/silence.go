@@ -14,21 +14,43 @@ import (
 // An agent that announced its stop has this many times lost-after to restart in.
 const restingFactor = 6
 
-// allowance is how long a node may be silent. It is longer than any lease that the node can hold.
-func allowance(mesh fsm.Mesh, member fsm.Member) time.Duration {
+// allowance is how long a node may be silent. It is longer than any lease that its processes can run under.
+func allowance(state fsm.State, member fsm.Member) time.Duration {
+	allowed := state.Mesh.LostAfter
 	if member.Resting {
-		return max(restingFactor*mesh.LostAfter, mesh.FormerLostAfter)
+		allowed *= restingFactor
 	}
-	return max(mesh.LostAfter, mesh.FormerLostAfter)
+	if state.Mesh.FormerLostAfter > allowed && mayUseLease(state.Plan, member.Node.ID) {
+		return state.Mesh.FormerLostAfter
+	}
+	return allowed
+}
+
+func mayUseLease(plan placement.State, node placement.NodeID) bool {
+	for range plan.StoppingOn(node) {
+		return true // the plan no longer has its template
+	}
+	for executor := range plan.OnNode(node) {
+		if plan.Template(executor).OnPartition == placement.PartitionStop {
+			return true
+		}
+	}
+	return false
 }
 
 // watchSilence pauses nodes that miss a keepalive, and marks down those silent for too long.
 func (h *Hub) watchSilence(term context.Context) {
 	var former time.Duration
 	var formerSince time.Time
+	lostAfter := h.Machine.State().Mesh.LostAfter
 	for due := time.Now(); ; {
 		start, state := time.Now(), h.Machine.State()
-		overdue, next := h.scan(state, start.Sub(due))
+		deaf := start.Sub(due)
+		if state.Mesh.LostAfter < lostAfter {
+			deaf = lostAfter // nodes have been as silent as the old value let them, so all timers start afresh
+		}
+		lostAfter = state.Mesh.LostAfter
+		overdue, next := h.scan(state, deaf)
 		if len(overdue) > 0 {
 			_, _ = h.Writer.Submit(term, planning.Request{Decide: h.condemn(overdue)}) // the next scan tries again
 		}
@@ -80,7 +102,7 @@ func (h *Hub) scan(state fsm.State, late time.Duration) (overdue []placement.Nod
 			continue
 		}
 		member, _ := state.Member(id)
-		if deadline := p.heard.Add(allowance(state.Mesh, member)); !deadline.After(now) {
+		if deadline := p.heard.Add(allowance(state, member)); !deadline.After(now) {
 			overdue = append(overdue, id)
 		} else if deadline.Before(next) {
 			next = deadline
@@ -101,7 +123,7 @@ func (h *Hub) condemn(overdue []placement.NodeID) func(fsm.State) (fsm.Command, 
 		for _, id := range overdue {
 			member, _ := state.Member(id)
 			p := h.nodes[id]
-			if p == nil || time.Since(p.heard) < allowance(state.Mesh, member) {
+			if p == nil || time.Since(p.heard) < allowance(state, member) {
 				continue
 			}
 			if p.session != nil {
