@@ -156,6 +156,9 @@ func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) er
 			return fmt.Errorf("stop the executors: %w", stopErr)
 		}
 	}
+	if errors.Is(err, link.ErrRemoved) {
+		p.api.Retire(ctx)
+	}
 	return err
 }
 

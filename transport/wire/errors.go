@@ -31,6 +31,8 @@ const (
 	CodeRateLimited     Code = "rate_limited"
 	// CodeUnavailable means no agent or no leader.
 	CodeUnavailable Code = "unavailable"
+	// CodeRemoved means that the agent which was asked has been taken out of its mesh.
+	CodeRemoved Code = "removed"
 	// CodeNotLeader passes between agents, which then try the next leader.
 	CodeNotLeader Code = "not_leader"
 	CodeFailed    Code = "failed"

@@ -55,6 +55,8 @@ type caller struct {
 
 const howToGetToken = "run `covey token --role operator` on a member, and give what it prints as COVEY_TOKEN or --token"
 
+var errRemoved = wire.Errorf(wire.CodeRemoved, "this node was removed from the mesh; ask another")
+
 // readProof turns strangers away before they cost anything.
 func (s *Server) readProof(r *http.Request, need access) (proof, error) {
 	var p proof
@@ -112,7 +114,7 @@ func (p proof) present(header http.Header) {
 // identify checks a proof against the state.
 func (p proof) identify(state fsm.State) (caller, error) {
 	if p.node.Node != "" && state.Removed(p.node.Node) {
-		return caller{}, wire.Errorf(wire.CodeForbidden, "the calling node was removed from the mesh")
+		return caller{}, errRemoved
 	}
 	if p.token == nil {
 		if p.actor != "" {

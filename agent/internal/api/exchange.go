@@ -57,15 +57,16 @@ func (s *Server) newExchange(w http.ResponseWriter, r *http.Request, e endpoint)
 		}
 	}
 	x.deadline = time.Now().Add(min(patience, longestPatience))
+	control := http.NewResponseController(w)
 	if e.upload || r.ContentLength == 0 {
+		_ = control.SetReadDeadline(time.Time{}) // an upload's route takes it at its own pace
 		return x, nil
 	}
 	tooLarge := wire.Errorf(wire.CodeTooLarge, "the request is larger than the limit of %d MiB", maxBodyBytes>>20)
 	if r.ContentLength > maxBodyBytes {
 		return x, tooLarge
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // every connection here has deadlines
+	awaitBody(w, r)
 	if x.body, err = io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1)); err != nil {
 		return x, wire.Errorf(wire.CodeInvalid, "read the request: %v", err)
 	}
@@ -74,6 +75,13 @@ func (s *Server) newExchange(w http.ResponseWriter, r *http.Request, e endpoint)
 		return x, tooLarge
 	}
 	return x, nil
+}
+
+// awaitBody bounds the wait for a body. Package http reads on in one even when the request is refused.
+func awaitBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout)) // every connection here has deadlines
+	}
 }
 
 // rewound returns the request with its body unread.
@@ -106,6 +114,9 @@ func (x *exchange) flush() error {
 
 // fail tells the caller of an error, in whatever way is left.
 func (x *exchange) fail(err error) {
+	if x.upload {
+		awaitBody(x.w, x.r)
+	}
 	failure := *asWireError(err)
 	if failure.Code == wire.CodeNotLeader && (x.started || !x.forwarded) {
 		failure.Code = wire.CodeUnavailable
@@ -146,6 +157,7 @@ var httpStatus = map[wire.Code]int{
 	wire.CodeForbidden:       http.StatusForbidden,
 	wire.CodeRateLimited:     http.StatusTooManyRequests,
 	wire.CodeUnavailable:     http.StatusServiceUnavailable,
+	wire.CodeRemoved:         http.StatusGone,
 	wire.CodeNotLeader:       http.StatusMisdirectedRequest,
 }
 

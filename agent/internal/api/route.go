@@ -93,6 +93,8 @@ func (s *Server) toLeader(x *exchange) error {
 		case <-office:
 		case <-directory:
 		case <-pause:
+		case <-s.retired:
+			return &wire.Error{Code: errRemoved.Code, Message: errRemoved.Message, MaybeCommitted: maybeCommitted}
 		case <-time.After(min(time.Until(check), time.Until(x.deadline))):
 		case <-x.r.Context().Done():
 		}

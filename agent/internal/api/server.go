@@ -20,6 +20,7 @@ import (
 	"covey/agent/internal/keeper"
 	"covey/agent/internal/leader"
 	"covey/agent/internal/link"
+	"covey/agent/internal/notify"
 	"covey/agent/internal/peers"
 	"covey/agent/internal/replica"
 	"covey/fsm"
@@ -37,6 +38,8 @@ const (
 	// A reader that takes nothing for this long loses its answer, or its stream.
 	writeTimeout = time.Minute
 	idleTimeout  = 2 * time.Minute
+	// Longer than a client pauses before it opens a broken stream again.
+	retiredFor = 2 * time.Second
 )
 
 // Config is what the API works with.
@@ -68,7 +71,9 @@ type Server struct {
 	Config
 	// Parts may be read once ready is closed.
 	Parts
-	ready    chan struct{}
+	ready chan struct{}
+	// retired is closed once this node has been removed.
+	retired  chan struct{}
 	inFlight chan struct{}
 	mux      *http.ServeMux
 
@@ -78,6 +83,7 @@ type Server struct {
 // New returns a server that holds back all but presence requests until Ready.
 func New(config Config) *Server {
 	s := &Server{Config: config, ready: make(chan struct{}), inFlight: make(chan struct{}, maxRequestsInFlight), mux: http.NewServeMux()}
+	s.retired = make(chan struct{})
 	s.viewerRates, s.refusalRates = rates{perSecond: viewerRate, burst: viewerBurst}, rates{perSecond: refusalRate, burst: refusalBurst}
 	for _, e := range s.endpoints() {
 		s.mux.HandleFunc(e.method+" "+e.path, func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, e) })
@@ -94,10 +100,20 @@ func (s *Server) Ready(parts Parts) {
 	close(s.ready)
 }
 
+// Retire tells callers that this node was removed, and returns when one who waits for that has had time to ask.
+func (s *Server) Retire(ctx context.Context) {
+	close(s.retired)
+	notify.Sleep(ctx, retiredFor)
+}
+
 // Serve answers on a listener until ctx ends. A request that came without TLS came through the local socket.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.mux, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			awaitBody(w, r)
+			s.mux.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: s.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}

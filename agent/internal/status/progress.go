@@ -126,18 +126,30 @@ func (s Source) tallyPlaced(t *tally, app placement.App, finish bool) {
 			t.moving = true
 		case plan.Outdated(executor) && !batch:
 			t.moving = true
+		case s.conditions.Paused(executor.Node):
+			s.tallySilent(t, executor, report)
 		case report.State == wire.StateRunning && (report.Ready || report.Healthy && (batch || !updated && report.Restarts == 0)):
 			t.Reached++
 		case report.LastExit != nil && !batch && report.State == wire.StateRestarting && hopeless(report):
 			t.blockers = append(t.blockers, s.haltedBy(executor, *report.LastExit))
 		case report.Waiting != "":
 			t.await("%s: %s", executor.ID, report.Waiting)
-		case s.conditions.Paused(executor.Node):
-			t.await("%s: node %s does not answer", executor.ID, plan.NodeName(executor))
 		default:
 			t.moving = true
 		}
 	}
+}
+
+// tallySilent covers a copy whose node does not answer. Its last report counts
+// only if the agent announced its stop, since then the keeper is known to go on.
+func (s Source) tallySilent(t *tally, executor placement.Executor, last wire.CopyReport) {
+	member, _ := s.state.Member(executor.Node)
+	leased := s.state.Plan.Template(executor).OnPartition == placement.PartitionStop
+	if member.Resting && !leased && (executor.Phase == placement.PhaseReady || last.Healthy) {
+		t.Reached++
+		return
+	}
+	t.await("%s: node %s does not answer", executor.ID, member.Node.Name)
 }
 
 func hopeless(report wire.CopyReport) bool {

@@ -100,6 +100,11 @@ func (p *program) changing(ctx context.Context, mesh *client.Client, flags *chan
 			p.out.Styled(render.Good, "%s", cmp.Or(c.done, doneText(progress)))
 		}
 	}
+	if len(c.await.Nodes) > 0 && wire.CodeOf(err) == wire.CodeRemoved {
+		p.diag.Text("", "This node has left the mesh. Run `covey status` on another to see the rest.")
+		p.print(result, func() {})
+		return nil
+	}
 	if p.json {
 		result.Status = p.statusAfter(ctx, mesh, result.Status)
 		p.out.JSON(result)
