@@ -5,16 +5,12 @@ import (
 	"slices"
 )
 
-// RaiseEpochs makes every later epoch greater than floor.
-func (s State) RaiseEpochs(floor uint64) State {
+func (s ledger) RaiseEpochs(floor uint64) ledger {
 	s.epoch = max(s.epoch, floor)
 	return s
 }
 
-// Adopt restores a backup's apps and queues onto s's nodes. Copies that s
-// already runs from the same template stay, the others stop, and what has
-// finished in the backup stays finished. No version or epoch goes back.
-func (s State) Adopt(backup State, epochFloor uint64) State {
+func (s ledger) Adopt(backup ledger, epochFloor uint64) ledger {
 	e := s.edit()
 	for name := range s.apps.All() {
 		for _, r := range s.recordsOf(name) {
@@ -22,7 +18,7 @@ func (s State) Adopt(backup State, epochFloor uint64) State {
 		}
 		e.enrol(e.app(name), false)
 	}
-	e.State = State{
+	e.ledger = ledger{
 		version: max(s.version, backup.version), epoch: max(s.epoch, backup.epoch, epochFloor), arrivals: backup.arrivals,
 		hosts: e.hosts, names: e.names, byFree: e.byFree, heads: e.heads, stopping: e.stopping, shapes: backup.shapes,
 	}
@@ -58,7 +54,7 @@ func (e *editor) adoptApp(saved, present *app) {
 	e.putApp(a)
 }
 
-func (e *editor) adoptCopies(saved *app, backup, present *State) {
+func (e *editor) adoptCopies(saved *app, backup, present *ledger) {
 	name := saved.Spec.Name
 	for _, r := range backup.recordsOf(name) {
 		if r.Phase.Finished() {

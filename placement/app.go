@@ -85,7 +85,7 @@ func (a *app) sum(g *group, sign int) {
 }
 
 // settled reports whether the planner can have nothing to do for the app.
-func (s *State) settled(a *app) bool {
+func (s *ledger) settled(a *app) bool {
 	master := a.group(MasterGroup)
 	switch {
 	case a.open.Len() > 0:
@@ -100,7 +100,7 @@ func (s *State) settled(a *app) bool {
 }
 
 // masterHost returns the live host of the app's master, or nil.
-func (s *State) masterHost(a *app) *host {
+func (s *ledger) masterHost(a *app) *host {
 	if r := a.masterRecord(); r != nil && r.standing != onDownNode {
 		return s.host(r.Node)
 	}
@@ -108,7 +108,7 @@ func (s *State) masterHost(a *app) *host {
 }
 
 // lonely reports whether a colocated master has a node, but none of the executors that its app wants.
-func (s *State) lonely(a *app) bool {
+func (s *ledger) lonely(a *app) bool {
 	if !a.colocated() || a.unfinished == 0 {
 		return false
 	}
@@ -117,7 +117,7 @@ func (s *State) lonely(a *app) bool {
 }
 
 // lastCompanion reports whether r is the only executor beside its colocated master.
-func (s *State) lastCompanion(r *record) bool {
+func (s *ledger) lastCompanion(r *record) bool {
 	a := s.app(r.ID.App)
 	if !a.colocated() || r.ID.IsMaster() {
 		return false

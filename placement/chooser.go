@@ -49,7 +49,7 @@ func domainOf(h *host, label string) string {
 }
 
 // domainLoads counts the group's live executors by the value of a label.
-func (s *State) domainLoads(g *group, label string) map[string]int {
+func (s *ledger) domainLoads(g *group, label string) map[string]int {
 	if label == "" {
 		return nil
 	}

@@ -6,9 +6,7 @@ import (
 	"maps"
 )
 
-// Commit makes the changes in order, all of them or none. It verifies each one
-// again, so a stale or mistaken plan cannot overcommit a node or break a hard rule.
-func (s State) Commit(changes []Change) (State, error) {
+func (s ledger) Commit(changes []Change) (ledger, error) {
 	if len(changes) == 0 {
 		return s, nil
 	}
@@ -114,7 +112,7 @@ func (e *editor) checkWanted(g *group, old *record, c Change) error {
 
 // coresAllowed is the most that the caps grant a copy in old's place; old may be nil.
 // A queue that is over its cap still lets a copy move at its old size.
-func (s *State) coresAllowed(g *group, old *record) int64 {
+func (s *ledger) coresAllowed(g *group, old *record) int64 {
 	inGroup, inQueue := g.coresLeft(), max(0, s.queue(g.queue).coresLeft())
 	if old != nil {
 		inQueue += old.Size.MilliCores
@@ -123,9 +121,7 @@ func (s *State) coresAllowed(g *group, old *record) int64 {
 	return min(inGroup, inQueue)
 }
 
-// Observe records what nodes saw. A fact about a copy that is neither current
-// nor stopping is ignored, as is one about a copy that has finished.
-func (s State) Observe(facts []Fact) State {
+func (s ledger) Observe(facts []Fact) ledger {
 	e, finished := s.edit(), false
 	for _, f := range facts {
 		if f.Stopped {

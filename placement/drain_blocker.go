@@ -5,8 +5,7 @@ import (
 	"fmt"
 )
 
-// DrainBlocker says why a draining node cannot be emptied, or returns "" if nothing stands in the way.
-func (s State) DrainBlocker(id NodeID, c Conditions) string {
+func (s ledger) DrainBlocker(id NodeID, c Conditions) string {
 	h := s.host(id)
 	if h == nil || h.Drain == nil || h.Down {
 		return ""

@@ -19,9 +19,7 @@ type Applied struct {
 	KeptTotals map[string]int64 `json:"kept_totals,omitempty"`
 }
 
-// ApplyApp creates or updates an app from its file. A count that the file has
-// not changed does not undo a scale, and an app that has finished runs again.
-func (s State) ApplyApp(spec AppSpec, now time.Time) (State, Applied, error) {
+func (s ledger) ApplyApp(spec AppSpec, now time.Time) (ledger, Applied, error) {
 	if err := spec.Validate(); err != nil {
 		return s, Applied{}, err
 	}
@@ -78,8 +76,7 @@ func (applied *Applied) keepScaled(old *app, spec AppSpec) (fileChanged bool) {
 	return fileChanged
 }
 
-// ReplaceApp gives an app exactly this spec, as a rollback does. Copies whose template equals it stay.
-func (s State) ReplaceApp(spec AppSpec, now time.Time) (State, error) {
+func (s ledger) ReplaceApp(spec AppSpec, now time.Time) (ledger, error) {
 	spec = spec.WithDefaults()
 	if err := spec.check(); err != nil {
 		return s, err
@@ -106,9 +103,7 @@ func (s State) ReplaceApp(spec AppSpec, now time.Time) (State, error) {
 	return e.done(), nil
 }
 
-// RestartApp has every copy replaced as in an update, except those that may
-// not run twice. An app that has finished runs again.
-func (s State) RestartApp(name string, now time.Time) (State, error) {
+func (s ledger) RestartApp(name string, now time.Time) (ledger, error) {
 	if _, err := s.FindApp(name); err != nil {
 		return s, err
 	}
@@ -124,8 +119,7 @@ func (s State) RestartApp(name string, now time.Time) (State, error) {
 	return e.done(), nil
 }
 
-// DeleteApp forgets an app. Its copies become Stopping.
-func (s State) DeleteApp(name string) (State, error) {
+func (s ledger) DeleteApp(name string) (ledger, error) {
 	if _, err := s.FindApp(name); err != nil {
 		return s, err
 	}
@@ -138,7 +132,7 @@ func (s State) DeleteApp(name string) (State, error) {
 	return e.done(), nil
 }
 
-func (s *State) recordsOf(app string) (records []*record) {
+func (s *ledger) recordsOf(app string) (records []*record) {
 	for g := range s.app(app).groups.Values() {
 		records = slices.AppendSeq(records, g.records.Values())
 	}

@@ -5,9 +5,7 @@ import (
 	"slices"
 )
 
-// PutNode adds a node or replaces its record. What no longer fits it stays
-// until the next plan. Marking it down forgets its stopping copies.
-func (s State) PutNode(n Node) (State, error) {
+func (s ledger) PutNode(n Node) (ledger, error) {
 	n = n.normal()
 	if old := s.host(n.ID); old != nil && reflect.DeepEqual(*old.Node, n) {
 		return s, nil
@@ -28,7 +26,7 @@ func (n Node) normal() Node {
 	return n
 }
 
-func (s *State) checkNode(n Node) error {
+func (s *ledger) checkNode(n Node) error {
 	if err := n.Validate(); err != nil {
 		return err
 	}
@@ -62,8 +60,7 @@ func (e *editor) putNode(n Node) {
 	e.recheck(n.ID)
 }
 
-// RemoveNode forgets a node. Its executors wait for another place, or fail if they may not run twice.
-func (s State) RemoveNode(id NodeID) (State, error) {
+func (s ledger) RemoveNode(id NodeID) (ledger, error) {
 	h := s.host(id)
 	if h == nil {
 		return s, notFound("node", string(id), nil)

@@ -11,22 +11,22 @@ import (
 // tree nodes in place, so a host, group or app read before a change must be
 // read again after it, and nothing may be changed while it is walked.
 type editor struct {
-	State
+	ledger
 	batch *tree.Batch
 	// departures counts the copies that gave room back.
 	departures int
 }
 
-func (s State) edit() *editor { return &editor{State: s, batch: new(tree.Batch)} }
+func (s ledger) edit() *editor { return &editor{ledger: s, batch: new(tree.Batch)} }
 
 // snapshot returns a State that later edits leave alone.
-func (e *editor) snapshot() State {
+func (e *editor) snapshot() ledger {
 	e.batch = new(tree.Batch)
-	return e.State
+	return e.ledger
 }
 
 // done returns the result under the next plan version.
-func (e *editor) done() State {
+func (e *editor) done() ledger {
 	e.version++
 	return e.snapshot()
 }

@@ -60,8 +60,7 @@ var ruleNames = [...]string{
 	notNearYet: "near", nodeSilent: "unreachable",
 }
 
-// Explain explains one app.
-func (s State) Explain(app string, c Conditions) (Explanation, error) {
+func (s ledger) Explain(app string, c Conditions) (Explanation, error) {
 	if _, err := s.FindApp(app); err != nil {
 		return Explanation{}, err
 	}

@@ -17,10 +17,10 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 // story drives a State as the leader does, and checks the rules after every pass.
 type story struct {
 	testing.TB
-	State
+	ledger
 	Conditions
-	planner Planner
-	last    Result
+	planner planner
+	last    outcome
 }
 
 func newStory(t testing.TB, nodes ...Node) *story {
@@ -60,23 +60,23 @@ func (a AppSpec) withPriority(priority int) AppSpec {
 	return a
 }
 
-func (s *story) edited(next State, err error) *story {
+func (s *story) edited(next ledger, err error) *story {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
-	s.State = next
+	s.ledger = next
 	return s.plan()
 }
 
 func (s *story) plan() *story {
 	s.Helper()
-	s.last = s.planner.Plan(s.State, s.Conditions)
+	s.last = s.planner.Plan(s.ledger, s.Conditions)
 	next, err := s.Commit(slices.Concat(s.last.Steps...))
 	if err != nil {
 		s.Fatal(err)
 	}
-	s.State = next
+	s.ledger = next
 	return s
 }
 

@@ -56,8 +56,7 @@ type CopyImage struct {
 	Moved    bool   `json:"moved,omitzero"`
 }
 
-// Export returns the State as plain data.
-func (s State) Export() Image {
+func (s ledger) Export() Image {
 	image := Image{Format: imageFormat, Version: s.version, Epoch: s.epoch, Arrivals: s.arrivals,
 		Nodes: slices.Collect(s.Nodes()), Shapes: slices.Collect(s.shapes.Values())}
 	for q := range s.queues.Values() {

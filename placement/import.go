@@ -7,12 +7,11 @@ import (
 	"slices"
 )
 
-// Import checks an Image and builds its State. The zero Image is an empty mesh.
-func Import(image Image) (State, error) {
+func importImage(image Image) (ledger, error) {
 	if image.Format > imageFormat {
-		return State{}, invalid("the plan has format %d, and this covey knows only up to %d; upgrade covey", image.Format, imageFormat)
+		return ledger{}, invalid("the plan has format %d, and this covey knows only up to %d; upgrade covey", image.Format, imageFormat)
 	}
-	e := State{version: image.Version, epoch: image.Epoch, arrivals: image.Arrivals}.edit()
+	e := ledger{version: image.Version, epoch: image.Epoch, arrivals: image.Arrivals}.edit()
 	im := importer{e, map[uint64]bool{}, map[uint64]bool{}}
 	err := cmp.Or(importEach(image.Nodes, im.node), importEach(image.Queues, im.queueSpec), importEach(image.Shapes, im.shape))
 	if err == nil {
@@ -22,7 +21,7 @@ func Import(image Image) (State, error) {
 		err = importEach(image.Stopping, im.stop)
 	}
 	if err != nil {
-		return State{}, invalid("the stored plan is damaged: %v", err)
+		return ledger{}, invalid("the stored plan is damaged: %v", err)
 	}
 	e.recheckAll()
 	return e.snapshot(), nil

@@ -82,8 +82,8 @@ func TestADrainMovesAFewAtATimeAndOnlyToAPlace(t *testing.T) {
 	s.put(node("b", 2)).expect("etl", "a:2 b:1").expectBlocker("a", "")
 	moved, _ := s.Executor(ExecutorID{"etl", "w", 0})
 	old := slices.Collect(s.StoppingOn("id-a"))[0]
-	before := s.State
-	if s.State = s.Observe([]Fact{{ID: old.ID, Epoch: old.Epoch, Stopped: true}}); !before.Held(moved) || s.Held(moved) {
+	before := s.ledger
+	if s.ledger = s.Observe([]Fact{{ID: old.ID, Epoch: old.Epoch, Stopped: true}}); !before.Held(moved) || s.Held(moved) {
 		t.Error("the new copy is not held exactly until the old one has stopped")
 	}
 	if changed := slices.Collect(s.ChangedNodes(before)); !slices.Equal(changed, []NodeID{"id-a", "id-b"}) {

@@ -7,7 +7,7 @@ import (
 
 // misfits returns the copies that a host must lose after it or a spec has
 // changed. It admits the tenants again, those most worth keeping first.
-func (s *State) misfits(h *host) (out []*record) {
+func (s *ledger) misfits(h *host) (out []*record) {
 	if h.Down {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (s *State) misfits(h *host) (out []*record) {
 
 // byWorth puts first the copies whose loss costs most. A dedicated master
 // comes last: it is the one that asked for a node without executors.
-func (s *State) byWorth(a, b tenant) int {
+func (s *ledger) byWorth(a, b tenant) int {
 	return cmp.Or(
 		one(a.rules.dedicated)-one(b.rules.dedicated),
 		one(b.rules.master)-one(a.rules.master),

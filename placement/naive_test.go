@@ -16,7 +16,7 @@ type naive struct {
 	copies []Executor // unfinished
 }
 
-func naiveOf(s State) *naive {
+func naiveOf(s ledger) *naive {
 	n := &naive{nodes: slices.Collect(s.Nodes()), queues: map[string]Queue{}, apps: map[string]AppSpec{}}
 	for q := range s.Queues() {
 		n.queues[q.Name] = q
@@ -155,15 +155,15 @@ func TestPlannerAgreesWithItsNaiveTwin(t *testing.T) {
 		var arrivals []string
 		for step := range 14 {
 			if name := fmt.Sprint("app", len(arrivals)); step > 2 && d.oneIn(2) {
-				s.State, _, _ = s.ApplyApp(appOf(name, d.plainGroup(name)), s.Now)
+				s.ledger, _, _ = s.ApplyApp(appOf(name, d.plainGroup(name)), s.Now)
 				arrivals = append(arrivals, name)
 			} else {
-				s.State, _ = s.PutNode(d.node(fmt.Sprint("n", step)))
+				s.ledger, _ = s.PutNode(d.node(fmt.Sprint("n", step)))
 			}
 			if d.oneIn(2) {
 				continue
 			}
-			twin := naiveOf(s.State)
+			twin := naiveOf(s.ledger)
 			for _, name := range arrivals {
 				id := ExecutorID{App: name, Group: "w"}
 				id.Index = countGroup(twin.copies, id)
@@ -171,7 +171,7 @@ func TestPlannerAgreesWithItsNaiveTwin(t *testing.T) {
 					id.Index++
 				}
 			}
-			if got, want := describe(naiveOf(s.plan().State).copies), describe(twin.copies); !slices.Equal(got, want) {
+			if got, want := describe(naiveOf(s.plan().ledger).copies), describe(twin.copies); !slices.Equal(got, want) {
 				t.Fatalf("seed %d, step %d:\nplanner %v\ntwin    %v", seed, step, got, want)
 			}
 		}
@@ -189,10 +189,10 @@ func TestNoVictimOfPreemptionCouldHaveStayed(t *testing.T) {
 			name := fmt.Sprint("app", i)
 			s.apply(appOf(name, d.plainGroup(name)).withPriority(d.IntN(3)))
 		}
-		before := s.State
+		before := s.ledger
 		after, _, _ := before.ApplyApp(appOf("app5", d.plainGroup("app5")).withPriority(2), s.Now)
 		var evicted []Executor
-		for _, step := range new(Planner).Plan(after, s.Conditions).Steps {
+		for _, step := range new(planner).Plan(after, s.Conditions).Steps {
 			if step[len(step)-1].ID.App != "app5" {
 				break
 			}

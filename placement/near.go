@@ -39,7 +39,7 @@ func (r reach) ring(h *host) ring {
 
 func (r reach) allows(h *host) bool { return r.ring(h) <= r.limit }
 
-func (s *State) reachOf(g *group, now time.Time) reach {
+func (s *ledger) reachOf(g *group, now time.Time) reach {
 	near := g.spec.Near
 	if near == nil {
 		return reach{}
@@ -71,7 +71,7 @@ func (s *State) reachOf(g *group, now time.Time) reach {
 }
 
 // nearHosts returns the hosts that a group may use before it has relaxed.
-func (s *State) nearHosts(near *Near) (hosts []*host) {
+func (s *ledger) nearHosts(near *Near) (hosts []*host) {
 	for _, name := range near.Nodes {
 		if h := s.hostNamed(name); h != nil {
 			hosts = append(hosts, h)
@@ -101,7 +101,7 @@ func (p *pass) watchReach(a *app) {
 }
 
 // nearConflict names why none of a group's near nodes can ever take it, or returns "".
-func (s *State) nearConflict(g *group) string {
+func (s *ledger) nearConflict(g *group) string {
 	near := g.spec.Near
 	if near == nil {
 		return ""
@@ -125,8 +125,7 @@ func (s *State) nearConflict(g *group) string {
 	return fmt.Sprintf("near (%.200s) conflicts with require: %s", places, lacking)
 }
 
-// Warnings names the app's rules that cannot be kept as written.
-func (s State) Warnings(app string) (warnings []string) {
+func (s ledger) Warnings(app string) (warnings []string) {
 	a := s.app(app)
 	if a == nil {
 		return nil
@@ -147,7 +146,7 @@ func (s State) Warnings(app string) (warnings []string) {
 	return warnings
 }
 
-func (s *State) anyHostHas(label string) bool {
+func (s *ledger) anyHostHas(label string) bool {
 	for h := range s.hosts.Values() {
 		if _, ok := h.Labels[label]; ok {
 			return true

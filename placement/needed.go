@@ -6,10 +6,7 @@ import (
 	"strconv"
 )
 
-// NodesNeeded returns the fewest more nodes like shape with which the planner
-// places as many waiting executors as it could with atMost. A group under
-// count: all asks for none. Nor does a group that near only delays.
-func (s State) NodesNeeded(shape Node, atMost int, c Conditions) int {
+func (s ledger) NodesNeeded(shape Node, atMost int, c Conditions) int {
 	if atMost <= 0 || s.unplaced() == 0 {
 		return 0
 	}
@@ -17,7 +14,7 @@ func (s State) NodesNeeded(shape Node, atMost int, c Conditions) int {
 	c.Paused, c.Hesitant = nil, false // a silent node returns, or is soon down
 	base := s.withoutDeadlines()
 	unplacedWith := func(nodes int) int {
-		next := new(Planner).Plan(base.withNodes(shape, nodes), c).Next
+		next := new(planner).Plan(base.withNodes(shape, nodes), c).Next
 		return next.unplaced()
 	}
 	least := unplacedWith(atMost)
@@ -28,7 +25,7 @@ func (s State) NodesNeeded(shape Node, atMost int, c Conditions) int {
 }
 
 // unplaced counts the masters and executors that a count asks for and that have no place.
-func (s *State) unplaced() (n int) {
+func (s *ledger) unplaced() (n int) {
 	for name := range s.unsettled.Values() {
 		a := s.app(name)
 		counts := false
@@ -45,7 +42,7 @@ func (s *State) unplaced() (n int) {
 }
 
 // withoutDeadlines keeps a look past every near timer from ending the drains too.
-func (s State) withoutDeadlines() State {
+func (s ledger) withoutDeadlines() ledger {
 	e := s.edit()
 	for h := range s.hosts.Values() {
 		if h.Drain != nil {
@@ -57,7 +54,7 @@ func (s State) withoutDeadlines() State {
 	return e.snapshot()
 }
 
-func (s State) withNodes(shape Node, count int) State {
+func (s ledger) withNodes(shape Node, count int) ledger {
 	e := s.edit()
 	for i := range count {
 		n := shape.normal()

@@ -38,7 +38,7 @@ func (w *wait) wakeAt(t time.Time) {
 	}
 }
 
-func newPass(s State, c Conditions, labels *labelCache) *pass {
+func newPass(s ledger, c Conditions, labels *labelCache) *pass {
 	return &pass{editor: s.edit(), Conditions: c, labels: labels}
 }
 
@@ -61,7 +61,7 @@ func (p *pass) attempt(try func() bool) bool {
 	ok := try()
 	p.depth--
 	if !ok {
-		p.State, p.changes, p.departures = saved, p.changes[:made], departures
+		p.ledger, p.changes, p.departures = saved, p.changes[:made], departures
 	} else if p.depth == 0 && len(p.changes) > made {
 		p.ends = append(p.ends, len(p.changes))
 	}

@@ -17,14 +17,13 @@ type Pending struct {
 	UnderWay bool `json:"under_way,omitzero"`
 }
 
-// Pending returns the app's groups that wait, the master's first.
-func (s State) Pending(app string, c Conditions) (pending []Pending) {
+func (s ledger) Pending(app string, c Conditions) (pending []Pending) {
 	a := s.app(app)
 	if a == nil || a.finished() {
 		return nil
 	}
 	trial := s.trial(app, c)
-	q := inquiry{State: &s, Conditions: c, subject: a}
+	q := inquiry{ledger: &s, Conditions: c, subject: a}
 	groups := slices.Collect(a.executorGroups())
 	if master := a.group(MasterGroup); master != nil {
 		groups = slices.Insert(groups, 0, master)
@@ -46,7 +45,7 @@ func (s State) Pending(app string, c Conditions) (pending []Pending) {
 }
 
 // trial returns a pass that has done what it can at once for one app.
-func (s State) trial(app string, c Conditions) *pass {
+func (s ledger) trial(app string, c Conditions) *pass {
 	p := newPass(s, c, new(labelCache))
 	p.probing = true
 	if !s.settled(s.app(app)) {
@@ -65,7 +64,7 @@ func waits(n int) string {
 
 // inquiry works out why one app's groups wait.
 type inquiry struct {
-	*State
+	*ledger
 	Conditions
 	subject *app
 }
@@ -162,7 +161,7 @@ func (q inquiry) whyNotInFreeRoom(g *group, v survey) (reason string, underWay b
 	if !g.master && a.Spec.Master != nil && q.masterHost(a) == nil && q.survey(a.group(MasterGroup)).room == 0 {
 		return "the master has no place", underWay
 	}
-	p := newPass(*q.State, q.Conditions, new(labelCache))
+	p := newPass(*q.ledger, q.Conditions, new(labelCache))
 	p.starting = true
 	switch seated := p.seatMaster(a.Spec.Name); {
 	case !seated && a.colocated():

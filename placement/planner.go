@@ -18,28 +18,20 @@ type Conditions struct {
 
 func (c Conditions) paused(h *host) bool { return c.Paused != nil && c.Paused(h.ID) }
 
-// Result is the outcome of one pass.
-type Result struct {
-	// Steps places no ID twice, and any prefix of it can be committed.
-	Steps []Step
-	// Next is the State after all steps in one Commit.
-	Next State
-	// WakeAt is when time alone next changes the answer; zero if it never does.
+// outcome is a Result within this package.
+type outcome struct {
+	Steps  []Step
+	Next   ledger
 	WakeAt time.Time
 }
 
-// Planner remembers why apps wait, so that a pass costs about the size of what
-// changed since the last. It never alters a result, whatever State it is given
-// next. The zero value is ready for use by one goroutine.
-type Planner struct {
+// planner is the content of a Planner.
+type planner struct {
 	room   *waitingRoom
 	labels labelCache
 }
 
-// Plan returns the changes that bring the plan as close to its specs as the
-// rules allow. It always serves the first app, by priority and then arrival,
-// for which anything can be done, until there is none.
-func (pl *Planner) Plan(s State, c Conditions) Result {
+func (pl *planner) Plan(s ledger, c Conditions) outcome {
 	p := newPass(s, c, &pl.labels)
 	p.dropMisfits()
 	if pl.room == nil || !pl.room.resume(p.snapshot(), c) {
@@ -69,25 +61,25 @@ func (pl *Planner) Plan(s State, c Conditions) Result {
 	return result
 }
 
-func (p *pass) result(start State) Result {
+func (p *pass) result(start ledger) outcome {
 	steps := p.steps()
 	if len(steps) == 0 {
-		return Result{Next: start}
+		return outcome{Next: start}
 	}
 	detour := len(steps)
 	if p.departures > 0 {
 		detour = firstDetour(steps)
 	}
 	if detour == len(steps) {
-		return Result{Steps: steps, Next: p.done()}
+		return outcome{Steps: steps, Next: p.done()}
 	}
 	// If no shortcut can be committed, the rest is left to the next pass.
 	for _, direct := range [][]Step{shortcut(start, steps, false), shortcut(start, steps, true), steps[:detour]} {
 		if next, err := start.Commit(slices.Concat(direct...)); err == nil {
-			return Result{Steps: direct, Next: next}
+			return outcome{Steps: direct, Next: next}
 		}
 	}
-	return Result{Next: start}
+	return outcome{Next: start}
 }
 
 // firstDetour returns the first step that undoes a placement of the same pass, or the number of steps.
@@ -105,7 +97,7 @@ func firstDetour(steps []Step) int {
 }
 
 // shortcut leaves out the placements that a later change undoes. If vacating, the copies that they replaced still go at that point.
-func shortcut(start State, steps []Step, vacating bool) (direct []Step) {
+func shortcut(start ledger, steps []Step, vacating bool) (direct []Step) {
 	remaining := map[ExecutorID]int{}
 	for _, c := range slices.Concat(steps...) {
 		remaining[c.ID]++

@@ -12,7 +12,7 @@ import (
 const preemptionSample = 128
 
 // outranksAny reports whether any executor in the mesh could be preempted by this priority.
-func (s *State) outranksAny(priority int) bool {
+func (s *ledger) outranksAny(priority int) bool {
 	if s.priorities.Len() == 0 {
 		return false
 	}
@@ -35,7 +35,7 @@ func below(priority int) func(tenant) bool {
 
 // expendable returns the tenants of a host that may be evicted, those most worth keeping first.
 // A colocated master keeps its smallest companion while its app runs elsewhere too, and so does newcomer, if not nil.
-func (s *State) expendable(h *host, may func(tenant) bool, newcomer *app) (tenants []tenant) {
+func (s *ledger) expendable(h *host, may func(tenant) bool, newcomer *app) (tenants []tenant) {
 	byApp := map[string][]tenant{}
 	for t := range h.tenants() {
 		if t.preemptible() && may(t) {

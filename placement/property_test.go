@@ -40,11 +40,11 @@ func playHistory(t *testing.T, seed uint64) {
 		if d.oneIn(8) { // a dry run, or a commit that fails
 			dry := *s
 			d.event(&dry)
-			s.planner.Plan(dry.State, dry.Conditions)
+			s.planner.Plan(dry.ledger, dry.Conditions)
 		}
-		before := s.State
+		before := s.ledger
 		s.plan()
-		checks := []func(*story, State) string{checkResult, checkRules, checkNothingWaitsInVain, checkColocation}
+		checks := []func(*story, ledger) string{checkResult, checkRules, checkNothingWaitsInVain, checkColocation}
 		if round%5 == 0 {
 			checks = append(checks, d.checkRestored, checkAnswers, checkRebalance)
 		}
@@ -56,21 +56,21 @@ func playHistory(t *testing.T, seed uint64) {
 	}
 }
 
-func imageText(s State) string {
+func imageText(s ledger) string {
 	text, _ := json.Marshal(s.Export())
 	return string(text)
 }
 
 // checkResult holds Plan to what its documentation promises.
-func checkResult(s *story, before State) string {
-	fresh := new(Planner).Plan(before, s.Conditions)
+func checkResult(s *story, before ledger) string {
+	fresh := new(planner).Plan(before, s.Conditions)
 	if !reflect.DeepEqual(fresh.Steps, s.last.Steps) || !fresh.WakeAt.Equal(s.last.WakeAt) {
 		return fmt.Sprintf("a fresh planner gives %v and wakes at %v, not %v", fresh.Steps, fresh.WakeAt, s.last.WakeAt)
 	}
 	if !reflect.DeepEqual(s.last.Next.Export(), s.Export()) {
 		return "Next is not what Commit gives"
 	}
-	if again := new(Planner).Plan(s.State, s.Conditions).Steps; len(again) > 0 {
+	if again := new(planner).Plan(s.ledger, s.Conditions).Steps; len(again) > 0 {
 		return fmt.Sprintf("a second pass gives %v", again)
 	}
 	placed := map[ExecutorID]bool{}
@@ -88,8 +88,8 @@ func checkResult(s *story, before State) string {
 	return ""
 }
 
-func checkRules(s *story, before State) string {
-	n := naiveOf(s.State)
+func checkRules(s *story, before ledger) string {
+	n := naiveOf(s.ledger)
 	for _, node := range n.nodes {
 		if rule := n.broken(node, n.on(node)); rule != "" && !node.Down {
 			return fmt.Sprintf("%s is broken on %s", rule, node.Name)
@@ -118,8 +118,8 @@ func checkRules(s *story, before State) string {
 }
 
 // checkNothingWaitsInVain looks, for each waiting group that no other rule may hold back, for a node that would do.
-func checkNothingWaitsInVain(s *story, _ State) string {
-	n := naiveOf(s.State)
+func checkNothingWaitsInVain(s *story, _ ledger) string {
+	n := naiveOf(s.ledger)
 	for name, app := range n.apps {
 		if app.Queue == "capped" || app.Master != nil && (s.Counts(name, MasterGroup).Placed == 0 || app.Master.Placement == MasterColocate) {
 			continue
@@ -144,7 +144,7 @@ func checkNothingWaitsInVain(s *story, _ State) string {
 }
 
 // checkColocation lets a master be alone only where something other than the planner's choice parted them.
-func checkColocation(s *story, before State) string {
+func checkColocation(s *story, before ledger) string {
 	for a := range s.apps.Values() {
 		was := before.app(a.Spec.Name)
 		if !s.lonely(a) || a.live == 0 || a.ended > 0 || before.lonely(was) {
@@ -161,28 +161,28 @@ func checkColocation(s *story, before State) string {
 }
 
 // checkRestored rebuilds every index from a shuffled image, and expects the same plan.
-func (d dice) checkRestored(s *story, before State) string {
+func (d dice) checkRestored(s *story, before ledger) string {
 	var image Image
 	if err := json.Unmarshal([]byte(imageText(before)), &image); err != nil {
 		return err.Error()
 	}
 	d.Shuffle(len(image.Nodes), reflect.Swapper(image.Nodes))
 	d.Shuffle(len(image.Apps), reflect.Swapper(image.Apps))
-	restored, err := Import(image)
+	restored, err := importImage(image)
 	if err != nil || imageText(restored) != imageText(before) {
 		return fmt.Sprintf("the image does not come back: %v", err)
 	}
-	if steps := new(Planner).Plan(restored, s.Conditions).Steps; !reflect.DeepEqual(steps, s.last.Steps) {
+	if steps := new(planner).Plan(restored, s.Conditions).Steps; !reflect.DeepEqual(steps, s.last.Steps) {
 		return fmt.Sprintf("the restored state gives %v", steps)
 	}
 	adopted := s.Adopt(restored, 0)
-	if _, err := Import(adopted.Export()); err != nil {
+	if _, err := importImage(adopted.Export()); err != nil {
 		return "after Adopt: " + err.Error()
 	}
 	return ""
 }
 
-func checkAnswers(s *story, _ State) string {
+func checkAnswers(s *story, _ ledger) string {
 	for a := range s.Apps() {
 		explained, err := s.Explain(a.Spec.Name, s.Conditions)
 		if err != nil {
@@ -202,14 +202,14 @@ func checkAnswers(s *story, _ State) string {
 	return ""
 }
 
-func checkRebalance(s *story, _ State) string {
+func checkRebalance(s *story, _ ledger) string {
 	steps, err := s.Rebalance("", 0, s.Conditions)
 	if err != nil {
 		return err.Error()
 	}
 	moves := slices.Concat(steps...)
 	after := &story{TB: s.TB, Conditions: s.Conditions}
-	if after.State, err = s.Commit(moves); err != nil {
+	if after.ledger, err = s.Commit(moves); err != nil {
 		return err.Error()
 	}
 	moved := map[ExecutorID]bool{}
@@ -219,5 +219,5 @@ func checkRebalance(s *story, _ State) string {
 		}
 		moved[c.ID] = true
 	}
-	return checkRules(after, s.State) + checkColocation(after, s.State)
+	return checkRules(after, s.ledger) + checkColocation(after, s.ledger)
 }

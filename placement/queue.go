@@ -17,7 +17,7 @@ type queue struct {
 	apps      tree.Map[string, string] // by turn
 }
 
-func (s *State) queue(name string) queue {
+func (s *ledger) queue(name string) queue {
 	q, _ := s.queues.Get(name)
 	q.Name = name
 	return q
@@ -34,8 +34,7 @@ func (q Queue) equal(other Queue) bool {
 	return q.MaxMilliCores == other.MaxMilliCores && slices.Equal(q.Require, other.Require)
 }
 
-// Queues yields every queue by name, the default one included.
-func (s State) Queues() iter.Seq[Queue] {
+func (s ledger) Queues() iter.Seq[Queue] {
 	all := []Queue{s.queue(DefaultQueue).Queue}
 	for q := range s.queues.Values() {
 		if q.Name != DefaultQueue {
@@ -46,19 +45,16 @@ func (s State) Queues() iter.Seq[Queue] {
 	return slices.Values(all)
 }
 
-// QueueMilliCores returns the cores that a queue's apps hold.
-func (s State) QueueMilliCores(name string) int64 { return s.queue(name).usedCores }
+func (s ledger) QueueMilliCores(name string) int64 { return s.queue(name).usedCores }
 
-func (s *State) findQueue(name string) error {
+func (s *ledger) findQueue(name string) error {
 	if _, ok := s.queues.Get(name); ok || name == DefaultQueue {
 		return nil
 	}
 	return notFound("queue", name, append(keysOf(s.queues), DefaultQueue))
 }
 
-// PutQueue adds or replaces a queue. The next plan takes its apps off nodes
-// that it no longer allows; a lower cap only holds back new executors.
-func (s State) PutQueue(q Queue) (State, error) {
+func (s ledger) PutQueue(q Queue) (ledger, error) {
 	if err := q.Validate(); err != nil {
 		return s, err
 	}
@@ -81,8 +77,7 @@ func (e *editor) putQueue(spec Queue) {
 	e.queues = e.queues.SetIn(e.batch, q.Name, q)
 }
 
-// DeleteQueue forgets a queue that no app names. The default queue only loses its settings.
-func (s State) DeleteQueue(name string) (State, error) {
+func (s ledger) DeleteQueue(name string) (ledger, error) {
 	if name == DefaultQueue {
 		return s.PutQueue(Queue{Name: name})
 	}

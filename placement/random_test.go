@@ -104,16 +104,16 @@ func (d dice) event(s *story) {
 	app := d.appName()
 	switch d.IntN(16) {
 	case 0, 1, 2:
-		s.State, _, _ = s.ApplyApp(d.app(app), s.Now)
+		s.ledger, _, _ = s.ApplyApp(d.app(app), s.Now)
 	case 3, 4:
-		s.State, _ = s.Scale(ScaleApp{App: app, Counts: map[string]Count{"w": {N: d.IntN(8)}}}, s.Now)
+		s.ledger, _ = s.Scale(ScaleApp{App: app, Counts: map[string]Count{"w": {N: d.IntN(8)}}}, s.Now)
 	case 5:
-		s.State, _ = s.Scale(ScaleApp{App: app, Remove: []ExecutorID{{app, "w", d.IntN(3)}}}, s.Now)
+		s.ledger, _ = s.Scale(ScaleApp{App: app, Remove: []ExecutorID{{app, "w", d.IntN(3)}}}, s.Now)
 	case 6:
 		if d.oneIn(2) {
-			s.State, _ = s.DeleteApp(app)
+			s.ledger, _ = s.DeleteApp(app)
 		} else {
-			s.State, _ = s.RestartApp(app, s.Now)
+			s.ledger, _ = s.RestartApp(app, s.Now)
 		}
 	case 7:
 		if old, ok := s.App(app); ok {
@@ -121,7 +121,7 @@ func (d dice) event(s *story) {
 			g := spec.Groups["w"]
 			g.Size.MemoryMiB, g.AllMemory = pick[int64](d, 256, 1024, 2048), false
 			spec.Groups["w"] = g
-			s.State, _ = s.ReplaceApp(spec, s.Now)
+			s.ledger, _ = s.ReplaceApp(spec, s.Now)
 		}
 	case 8, 9, 10:
 		d.nodeEvent(s)
@@ -130,13 +130,13 @@ func (d dice) event(s *story) {
 	case 12:
 		d.rareEvent(s)
 	default:
-		s.State = s.Observe(d.facts(s, app))
+		s.ledger = s.Observe(d.facts(s, app))
 	}
 }
 
 func (d dice) rareEvent(s *story) {
 	if d.oneIn(3) {
-		s.State, _ = s.PutQueue(Queue{"capped", d.selector(), int64(4+d.IntN(12)) * Milli})
+		s.ledger, _ = s.PutQueue(Queue{"capped", d.selector(), int64(4+d.IntN(12)) * Milli})
 		return
 	}
 	silent := NodeID("id-" + d.nodeName())
@@ -153,7 +153,7 @@ func (d dice) nodeEvent(s *story) {
 	case err != nil || kind == 0:
 		n = d.node(name)
 	case kind == 1:
-		s.State, _ = s.RemoveNode(n.ID)
+		s.ledger, _ = s.RemoveNode(n.ID)
 		return
 	case n.Down || n.Drain != nil:
 		n.Down, n.Drain = false, nil
@@ -162,7 +162,7 @@ func (d dice) nodeEvent(s *story) {
 	default:
 		n.Drain = &Drain{pick(d, time.Time{}, s.Now.Add(10*time.Second))}
 	}
-	s.State, _ = s.PutNode(n)
+	s.ledger, _ = s.PutNode(n)
 }
 
 func (d dice) facts(s *story, app string) (facts []Fact) {

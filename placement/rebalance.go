@@ -5,11 +5,7 @@ import (
 	"slices"
 )
 
-// Rebalance returns moves that restore the strategy of one app, or of all if
-// app is "": they even out spread groups, and free nodes under the others. Each
-// move is needed for that, and none goes farther from the group's data.
-// maxMoves bounds their number; zero sets no limit.
-func (s State) Rebalance(app string, maxMoves int, c Conditions) ([]Step, error) {
+func (s ledger) Rebalance(app string, maxMoves int, c Conditions) ([]Step, error) {
 	names := keysOf(s.apps)
 	if app != "" {
 		if _, err := s.FindApp(app); err != nil {

@@ -58,7 +58,7 @@ type demand struct {
 }
 
 // demandOf describes a new copy of the group, at the least size that it can have.
-func (s *State) demandOf(g *group) *demand {
+func (s *ledger) demandOf(g *group) *demand {
 	size := g.current.Size
 	size.MilliCores, size.MemoryMiB = g.leastCores(), max(1, size.MemoryMiB)
 	return &demand{g.rules, g.current, size, s.queue(g.queue).matcher}

@@ -25,8 +25,7 @@ type Count struct {
 	Relative bool `json:"relative,omitzero"`
 }
 
-// Scale changes an app's counts, under at most one new version.
-func (s State) Scale(request ScaleApp, now time.Time) (State, error) {
+func (s ledger) Scale(request ScaleApp, now time.Time) (ledger, error) {
 	if _, err := s.FindApp(request.App); err != nil {
 		return s, err
 	}

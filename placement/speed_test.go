@@ -6,8 +6,8 @@ import (
 )
 
 // largeMesh has ten executors a node asked for, in apps of the given size, and none placed yet.
-func largeMesh(t testing.TB, nodes, executorsPerApp int, strategy Strategy) State {
-	var s State
+func largeMesh(t testing.TB, nodes, executorsPerApp int, strategy Strategy) ledger {
+	var s ledger
 	var err error
 	for i := range nodes {
 		if s, err = s.PutNode(node(fmt.Sprintf("n%05d", i), 32, fmt.Sprint("zone=z", i%3))); err != nil {
@@ -31,7 +31,7 @@ func BenchmarkPlanEverything(b *testing.B) {
 				s := largeMesh(b, nodes, 100, strategy)
 				b.ReportAllocs()
 				for b.Loop() {
-					if steps := new(Planner).Plan(s, Conditions{Now: epoch}).Steps; len(steps) != 10*nodes {
+					if steps := new(planner).Plan(s, Conditions{Now: epoch}).Steps; len(steps) != 10*nodes {
 						b.Fatalf("placed %d executors", len(steps))
 					}
 				}
@@ -47,7 +47,7 @@ func BenchmarkAddOne(b *testing.B) {
 		executorsPerApp, stuck int
 	}{{"small-apps", 100, 0}, {"apps-on-every-node", 50_000, 0}, {"10000-apps-stuck", 100, 10_000}} {
 		b.Run(c.name, func(b *testing.B) {
-			s := &story{TB: b, State: largeMesh(b, 10_000, c.executorsPerApp, Spread), Conditions: Conditions{Now: epoch}}
+			s := &story{TB: b, ledger: largeMesh(b, 10_000, c.executorsPerApp, Spread), Conditions: Conditions{Now: epoch}}
 			s.plan()
 			for i := range c.stuck {
 				s.apply(appOf(fmt.Sprint("stuck", i), workers(1, 33)))
@@ -64,7 +64,7 @@ func BenchmarkAddOne(b *testing.B) {
 
 // BenchmarkRebalance evens out 50,000 executors after the mesh has doubled to 10,000 nodes.
 func BenchmarkRebalance(b *testing.B) {
-	s := &story{TB: b, State: largeMesh(b, 5_000, 50_000, Spread)}
+	s := &story{TB: b, ledger: largeMesh(b, 5_000, 50_000, Spread)}
 	s.plan()
 	for i := range 5_000 {
 		s.put(node(fmt.Sprint("new", i), 32))

@@ -1,180 +1,156 @@
 package placement
 
-import (
-	"iter"
-	"slices"
-
-	"covey/placement/tree"
-)
+import "iter"
 
 // State is the nodes, queues and apps of a mesh with their packing plan. It is
 // immutable: an edit returns a new State that shares most of the old one. The
 // maps and slices that it hands out are shared too, and must not be changed.
 // The zero value is an empty mesh.
-type State struct {
-	version  uint64
-	epoch    uint64 // the last one given
-	arrivals uint64 // the last place given in the order of arrival
+type State struct{ content sealed }
 
-	hosts    tree.Map[NodeID, *host]
-	apps     tree.Map[string, *app]
-	queues   tree.Map[string, queue]
-	stopping tree.Map[string, tree.Map[string, Stopping]] // by app, then stoppingKey
-	shapes   tree.Map[string, Shape]
+// sealed keeps a value's type out of this package's interface. The compiler
+// builds the methods of every generic type that it can see from a package, and
+// the ledger's maps have some two thousand: they would cost seconds in each
+// package that names a State. For the same reason no method here may be inlined.
+type sealed interface{ isSealed() }
 
-	// The rest is derived from the above.
-	names      tree.Map[string, NodeID]
-	byFree     tree.Map[int64, tree.Map[string, *host]] // open hosts by free cores, then name
-	heads      tree.Map[string, *host]                  // open head nodes by name
-	misfitted  tree.Map[NodeID, struct{}]               // hosts that hold what no longer fits
-	unsettled  tree.Map[string, string]                 // apps that may need a change, by turn
-	priorities tree.Map[int, int]                       // executors that could be preempted
+func (*ledger) isSealed()  {}
+func (*planner) isSealed() {}
+
+var emptyLedger ledger
+
+func (s State) open() *ledger {
+	if s.content == nil {
+		return &emptyLedger
+	}
+	return s.content.(*ledger)
 }
+
+func seal(l ledger) State { return State{&l} }
+
+func sealEdit(l ledger, err error) (State, error) { return seal(l), err }
 
 // Version is the plan version. It grows by one with each edit or commit that
 // changes anything, and when an executor finishes.
-func (s State) Version() uint64 { return s.version }
+//
+//go:noinline
+func (s State) Version() uint64 { return s.open().Version() }
 
 // Nodes yields every node by name.
-func (s State) Nodes() iter.Seq[Node] {
-	return func(yield func(Node) bool) {
-		for id := range s.names.Values() {
-			if !yield(*s.host(id).Node) {
-				return
-			}
-		}
-	}
-}
+//
+//go:noinline
+func (s State) Nodes() iter.Seq[Node] { return s.open().Nodes() }
 
 // Node returns the node with an ID.
-func (s State) Node(id NodeID) (Node, bool) {
-	if h := s.host(id); h != nil {
-		return *h.Node, true
-	}
-	return Node{}, false
-}
+//
+//go:noinline
+func (s State) Node(id NodeID) (Node, bool) { return s.open().Node(id) }
 
 // FindNode returns the node with a name, or an ErrNotFound.
-func (s State) FindNode(name string) (Node, error) {
-	if h := s.hostNamed(name); h != nil {
-		return *h.Node, nil
-	}
-	return Node{}, notFound("node", name, keysOf(s.names))
-}
+//
+//go:noinline
+func (s State) FindNode(name string) (Node, error) { return s.open().FindNode(name) }
 
 // Allocated returns what the plan has given away on a node.
-func (s State) Allocated(id NodeID) Resources {
-	if h := s.host(id); h != nil {
-		return h.used
-	}
-	return Resources{}
-}
+//
+//go:noinline
+func (s State) Allocated(id NodeID) Resources { return s.open().Allocated(id) }
 
 // Apps yields every app by name.
-func (s State) Apps() iter.Seq[App] {
-	return func(yield func(App) bool) {
-		for a := range s.apps.Values() {
-			if !yield(a.App) {
-				return
-			}
-		}
-	}
-}
+//
+//go:noinline
+func (s State) Apps() iter.Seq[App] { return s.open().Apps() }
 
 // App returns the app with a name.
-func (s State) App(name string) (App, bool) {
-	if a := s.app(name); a != nil {
-		return a.App, true
-	}
-	return App{}, false
-}
+//
+//go:noinline
+func (s State) App(name string) (App, bool) { return s.open().App(name) }
 
 // FindApp returns the app with a name, or an ErrNotFound.
-func (s State) FindApp(name string) (App, error) {
-	if a, ok := s.App(name); ok {
-		return a, nil
-	}
-	return App{}, notFound("app", name, keysOf(s.apps))
-}
+//
+//go:noinline
+func (s State) FindApp(name string) (App, error) { return s.open().FindApp(name) }
 
 // ChangedNodes yields the nodes whose record, executors or stopping copies may
 // differ from old's, removed nodes and those of copies no longer Held included.
-func (s State) ChangedNodes(old State) iter.Seq[NodeID] { return s.hosts.Diff(old.hosts) }
+//
+//go:noinline
+func (s State) ChangedNodes(old State) iter.Seq[NodeID] {
+	return s.open().ChangedNodes(*old.open())
+}
 
 // ChangedApps yields the apps whose spec, executors or stopping copies may
 // differ from old's, deleted apps included.
-func (s State) ChangedApps(old State) iter.Seq[string] {
-	names := slices.AppendSeq(slices.Collect(s.apps.Diff(old.apps)), s.stopping.Diff(old.stopping))
-	slices.Sort(names)
-	return slices.Values(slices.Compact(names))
-}
+//
+//go:noinline
+func (s State) ChangedApps(old State) iter.Seq[string] { return s.open().ChangedApps(*old.open()) }
 
-func (s *State) host(id NodeID) *host {
-	h, _ := s.hosts.Get(id)
-	return h
-}
+// Executor returns the current copy of an ID, finished or not.
+//
+//go:noinline
+func (s State) Executor(id ExecutorID) (Executor, bool) { return s.open().Executor(id) }
 
-func (s *State) hostNamed(name string) *host {
-	if id, ok := s.names.Get(name); ok {
-		return s.host(id)
-	}
-	return nil
-}
+// Executors yields an app's copies by group and index, its master and the finished included.
+//
+//go:noinline
+func (s State) Executors(app string) iter.Seq[Executor] { return s.open().Executors(app) }
 
-func (s *State) app(name string) *app {
-	a, _ := s.apps.Get(name)
-	return a
-}
+// OnNode yields the unfinished copies on a node, by ID.
+//
+//go:noinline
+func (s State) OnNode(id NodeID) iter.Seq[Executor] { return s.open().OnNode(id) }
 
-func (s *State) group(appName, name string) *group {
-	if a := s.app(appName); a != nil {
-		return a.group(name)
-	}
-	return nil
-}
+// StoppingOn yields the copies whose end a node has yet to confirm.
+//
+//go:noinline
+func (s State) StoppingOn(id NodeID) iter.Seq[Stopping] { return s.open().StoppingOn(id) }
 
-func (s *State) record(id ExecutorID) *record {
-	if g := s.group(id.App, id.Group); g != nil {
-		r, _ := g.records.Get(id.Index)
-		return r
-	}
-	return nil
-}
+// StoppingOf yields an app's stopping copies, also after the app was deleted.
+//
+//go:noinline
+func (s State) StoppingOf(app string) iter.Seq[Stopping] { return s.open().StoppingOf(app) }
 
-// roomiest yields the open hosts with at least so many cores free, most free first, then by name.
-func (s *State) roomiest(milliCores int64) iter.Seq[*host] {
-	return func(yield func(*host) bool) {
-		for rank := s.byFree.Len() - 1; rank >= 0; rank-- {
-			free, hosts := s.byFree.At(rank)
-			if free < milliCores {
-				return
-			}
-			for h := range hosts.Values() {
-				if !yield(h) {
-					return
-				}
-			}
-		}
-	}
-}
+// Held reports whether e must not start yet, because an older copy of its ID is still stopping.
+//
+//go:noinline
+func (s State) Held(e Executor) bool { return s.open().Held(e) }
 
-// tightest is roomiest with the fewest free cores first.
-func (s *State) tightest(milliCores int64) iter.Seq[*host] {
-	return func(yield func(*host) bool) {
-		for _, hosts := range s.byFree.From(milliCores) {
-			for h := range hosts.Values() {
-				if !yield(h) {
-					return
-				}
-			}
-		}
-	}
-}
+// Template returns what a copy of this State was made from.
+//
+//go:noinline
+func (s State) Template(e Executor) Template { return s.open().Template(e) }
 
-func keysOf[V any](m tree.Map[string, V]) []string {
-	keys := make([]string, 0, m.Len())
-	for key := range m.All() {
-		keys = append(keys, key)
-	}
-	return keys
-}
+// Outdated reports whether an update or a restart has yet to replace the copy.
+//
+//go:noinline
+func (s State) Outdated(e Executor) bool { return s.open().Outdated(e) }
+
+// NodeName names a copy's node. A finished copy keeps the name after the node is forgotten.
+//
+//go:noinline
+func (s State) NodeName(e Executor) string { return s.open().NodeName(e) }
+
+// Counts counts a group, or the master under MasterGroup. A finished app desires no master.
+//
+//go:noinline
+func (s State) Counts(app, group string) GroupCounts { return s.open().Counts(app, group) }
+
+// Finished reports whether the app has run executors, and all that it wants are done or have failed.
+//
+//go:noinline
+func (s State) Finished(app string) bool { return s.open().Finished(app) }
+
+// Export returns the State as plain data.
+//
+//go:noinline
+func (s State) Export() Image { return s.open().Export() }
+
+// Queues yields every queue by name, the default one included.
+//
+//go:noinline
+func (s State) Queues() iter.Seq[Queue] { return s.open().Queues() }
+
+// QueueMilliCores returns the cores that a queue's apps hold.
+//
+//go:noinline
+func (s State) QueueMilliCores(name string) int64 { return s.open().QueueMilliCores(name) }

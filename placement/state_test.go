@@ -54,7 +54,7 @@ func TestScaleRefusesAndChangesNothing(t *testing.T) {
 		if strings.HasPrefix(want, "did you mean") {
 			kind = ErrNotFound
 		}
-		if !errors.Is(err, kind) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.State) {
+		if !errors.Is(err, kind) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.ledger) {
 			t.Errorf("%+v: %v, want %q", request, err, want)
 		}
 	}
@@ -64,7 +64,7 @@ func TestCommitRefusesWhatBreaksARule(t *testing.T) {
 	g := workers(2, 3)
 	g.Require = Selector{"!spot"}
 	s := newStory(t, node("a", 4), node("b", 4), node("c", 4), node("spot", 4, "spot=true"), node("gone", 4)).changeNode("gone", down)
-	s.State, _, _ = s.ApplyApp(appOf("etl", g), s.Now)
+	s.ledger, _, _ = s.ApplyApp(appOf("etl", g), s.Now)
 	size := Resources{MilliCores: 3 * Milli, MemoryMiB: defaultMemoryMiB}
 	place := func(index int, on NodeID) Change {
 		return Change{Op: OpPlace, ID: ExecutorID{"etl", "w", index}, Node: "id-" + on, Size: size}
@@ -84,7 +84,7 @@ func TestCommitRefusesWhatBreaksARule(t *testing.T) {
 		"it has no place": {{Op: OpRemove, ID: small.ID}},
 	} {
 		next, err := s.Commit(changes)
-		if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.State) {
+		if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.ledger) {
 			t.Errorf("%v: %v, want %q", changes, err, want)
 		}
 	}
@@ -102,7 +102,7 @@ func TestOnlyAFinishRaisesThePlanVersionAndOldFactsAreIgnored(t *testing.T) {
 
 func TestAdoptKeepsWhatRunsAlike(t *testing.T) {
 	s := threeNodes(t, 4).apply(appOf("same", workers(2, 1))).apply(appOf("changed", workers(1, 1))).apply(appOf("job", batch(2, 1)))
-	backup := s.report("job", PhaseDone, "job.w.0").State
+	backup := s.report("job", PhaseDone, "job.w.0").ledger
 	s.apply(appOf("changed", workers(1, 2))).apply(appOf("new", workers(1, 1))).edited(s.DeleteApp("job"))
 	kept, version := slices.Collect(s.Executors("same")), s.Version()
 	s.edited(s.Adopt(backup, 1000), nil).expectChanges(1).expectCounts("job", GroupCounts{Desired: 2, Done: 1, Failed: 1})
@@ -130,7 +130,7 @@ func TestTheFirstImageFormatStaysReadable(t *testing.T) {
 		s := newStory(t, gpu).apply(appOf("etl", shares).withMaster(MasterColocate)).apply(appOf("job", batch(1, 1)))
 		s.edited(s.PutQueue(Queue{"ml", Selector{"zone=a"}, Milli})).report("job", PhaseDone).scale("etl", 3)
 		s.apply(appOf("etl", shares.running("v2")).withMaster(MasterColocate))
-		if err := os.WriteFile(imageFixture, []byte(imageText(s.State)), 0o644); err != nil {
+		if err := os.WriteFile(imageFixture, []byte(imageText(s.ledger)), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -139,12 +139,12 @@ func TestTheFirstImageFormatStaysReadable(t *testing.T) {
 	if err = errors.Join(err, json.Unmarshal(data, &image)); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Import(image)
+	s, err := importImage(image)
 	if err != nil || imageText(s) != string(data) || s.Counts("etl", "w") != (GroupCounts{Desired: 3, Placed: 3, Outdated: 2}) {
 		t.Errorf("Import: %v; counts %+v", err, s.Counts("etl", "w"))
 	}
 	image.Format++
-	if _, err := Import(image); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := importImage(image); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
@@ -167,12 +167,12 @@ func FuzzImport(f *testing.F) {
 		if json.Unmarshal(data, &image) != nil {
 			return
 		}
-		s, err := Import(image)
+		s, err := importImage(image)
 		if err != nil {
 			return
 		}
-		after := (&story{TB: t, State: s}).plan()
-		if _, err := Import(after.Export()); err != nil {
+		after := (&story{TB: t, ledger: s}).plan()
+		if _, err := importImage(after.Export()); err != nil {
 			t.Fatal(err)
 		}
 		if fault := checkAnswers(after, s); fault != "" {

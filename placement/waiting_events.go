@@ -2,7 +2,7 @@ package placement
 
 // resume carries the room over to a new pass. It reports false if too much has
 // changed for the seats to mean anything.
-func (w *waitingRoom) resume(s State, c Conditions) bool {
+func (w *waitingRoom) resume(s ledger, c Conditions) bool {
 	old := w.conditions
 	if c.Now.Before(old.Now) || c.PausedVersion != old.PausedVersion || c.Hesitant != old.Hesitant || (c.Paused == nil) != (old.Paused == nil) {
 		return false
@@ -25,7 +25,7 @@ func (w *waitingRoom) resume(s State, c Conditions) bool {
 
 // advance moves the room to a later State, and calls the apps that the
 // difference concerns. Unless farReaching, one app has only taken free room.
-func (w *waitingRoom) advance(s State, farReaching bool) {
+func (w *waitingRoom) advance(s ledger, farReaching bool) {
 	old := w.state
 	w.state = s
 	if !s.hosts.Same(old.hosts) || !s.apps.Same(old.apps) {
@@ -61,7 +61,7 @@ func (w *waitingRoom) advance(s State, farReaching bool) {
 }
 
 // offer starts a new round of calls in each line that the opened hosts, or a queue's fallen use, might serve.
-func (w *waitingRoom) offer(opened []NodeID, old State) {
+func (w *waitingRoom) offer(opened []NodeID, old ledger) {
 	for _, l := range w.lines {
 		q := w.state.queue(l.demand.queue)
 		// With preemption, even an exchange of one tenant for another can make room under the cap.

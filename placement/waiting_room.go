@@ -13,7 +13,7 @@ import (
 // waitingRoom knows, for one State, which unsettled apps are worth a try.
 // Every other one is seated with the events that could help it.
 type waitingRoom struct {
-	state      State
+	state      ledger
 	conditions Conditions
 
 	calls  *pqueue.Queue[call]
@@ -49,7 +49,7 @@ type line struct {
 	anywhere bool
 }
 
-func newWaitingRoom(s State, c Conditions) *waitingRoom {
+func newWaitingRoom(s ledger, c Conditions) *waitingRoom {
 	w := &waitingRoom{state: s, conditions: c, seated: map[string]seat{}, lines: map[string]*line{},
 		onOpening: map[string]bool{}, onNodes: map[string]bool{}, onAnyChange: map[string]bool{},
 		calls: pqueue.New(func(a, b call) int { return strings.Compare(a.turn, b.turn) })}
@@ -130,7 +130,7 @@ func (w *waitingRoom) stillOffers(l *line) bool {
 }
 
 // mightServe errs towards yes.
-func (s *State) mightServe(id NodeID, d *demand) bool {
+func (s *ledger) mightServe(id NodeID, d *demand) bool {
 	h := s.host(id)
 	return h != nil && (h.hasRoom(d) || s.outranksAny(d.priority) && h.holdsBelow(d.priority)) && h.suits(d)
 }

@@ -5,16 +5,14 @@ import (
 	"iter"
 )
 
-// Executor returns the current copy of an ID, finished or not.
-func (s State) Executor(id ExecutorID) (Executor, bool) {
+func (s ledger) Executor(id ExecutorID) (Executor, bool) {
 	if r := s.record(id); r != nil {
 		return r.Executor, true
 	}
 	return Executor{}, false
 }
 
-// Executors yields an app's copies by group and index, its master and the finished included.
-func (s State) Executors(app string) iter.Seq[Executor] {
+func (s ledger) Executors(app string) iter.Seq[Executor] {
 	return func(yield func(Executor) bool) {
 		a := s.app(app)
 		if a == nil {
@@ -30,8 +28,7 @@ func (s State) Executors(app string) iter.Seq[Executor] {
 	}
 }
 
-// OnNode yields the unfinished copies on a node, by ID.
-func (s State) OnNode(id NodeID) iter.Seq[Executor] {
+func (s ledger) OnNode(id NodeID) iter.Seq[Executor] {
 	return func(yield func(Executor) bool) {
 		if h := s.host(id); h != nil {
 			for t := range h.tenants() {
@@ -43,22 +40,19 @@ func (s State) OnNode(id NodeID) iter.Seq[Executor] {
 	}
 }
 
-// StoppingOn yields the copies whose end a node has yet to confirm.
-func (s State) StoppingOn(id NodeID) iter.Seq[Stopping] {
+func (s ledger) StoppingOn(id NodeID) iter.Seq[Stopping] {
 	if h := s.host(id); h != nil {
 		return h.stopping.Values()
 	}
 	return func(func(Stopping) bool) {}
 }
 
-// StoppingOf yields an app's stopping copies, also after the app was deleted.
-func (s State) StoppingOf(app string) iter.Seq[Stopping] {
+func (s ledger) StoppingOf(app string) iter.Seq[Stopping] {
 	copies, _ := s.stopping.Get(app)
 	return copies.Values()
 }
 
-// Held reports whether e must not start yet, because an older copy of its ID is still stopping.
-func (s State) Held(e Executor) bool {
+func (s ledger) Held(e Executor) bool {
 	copies, _ := s.stopping.Get(e.ID.App)
 	for _, oldest := range copies.From(stoppingKey(e.ID, 0)) {
 		return oldest.ID == e.ID && oldest.Epoch < e.Epoch
@@ -73,22 +67,19 @@ func stoppingKey(id ExecutorID, epoch uint64) string {
 	return string(binary.BigEndian.AppendUint64(key, epoch))
 }
 
-// Template returns what a copy of this State was made from.
-func (s State) Template(e Executor) Template {
+func (s ledger) Template(e Executor) Template {
 	if r := s.record(e.ID); r != nil {
 		return r.made.Template
 	}
 	return Template{}
 }
 
-// Outdated reports whether an update or a restart has yet to replace the copy.
-func (s State) Outdated(e Executor) bool {
+func (s ledger) Outdated(e Executor) bool {
 	r := s.record(e.ID)
 	return r != nil && r.outdated
 }
 
-// NodeName names a copy's node. A finished copy keeps the name after the node is forgotten.
-func (s State) NodeName(e Executor) string {
+func (s ledger) NodeName(e Executor) string {
 	if h := s.host(e.Node); h != nil {
 		return h.Name
 	}
@@ -106,8 +97,7 @@ type GroupCounts struct {
 	Placed, Ready, Done, Failed, Outdated int
 }
 
-// Counts counts a group, or the master under MasterGroup. A finished app desires no master.
-func (s State) Counts(app, group string) GroupCounts {
+func (s ledger) Counts(app, group string) GroupCounts {
 	g := s.group(app, group)
 	if g == nil {
 		return GroupCounts{}
@@ -122,8 +112,7 @@ func (s State) Counts(app, group string) GroupCounts {
 	return counts
 }
 
-// Finished reports whether the app has run executors, and all that it wants are done or have failed.
-func (s State) Finished(app string) bool {
+func (s ledger) Finished(app string) bool {
 	a := s.app(app)
 	return a != nil && a.finished()
 }
