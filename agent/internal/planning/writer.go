@@ -162,7 +162,10 @@ func (w *Writer) serve(term context.Context, nodes Nodes, jobs []*waiting) (wake
 	w.timings.Planned(time.Since(start))
 
 	if len(p.txns) > 0 {
-		err = w.commit(term, p.txns)
+		// The planner may have left some of its work for the next pass.
+		if err = w.commit(term, p.txns); err == nil {
+			w.Wake()
+		}
 	} else if len(jobs) > 0 {
 		err = w.log.Confirm(term)
 	}
