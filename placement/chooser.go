@@ -76,7 +76,7 @@ func (p *pass) chooser(r request, want int, accept func(*host) bool) *chooser {
 	if r.spec.Strategy == Pack {
 		c.gpus = p.fragmentation()
 	}
-	p.gather(c, func(h *host) bool { return h.admits(r.demand) && accept(h) && !p.paused(h) })
+	p.gather(c, func(h *host) bool { return h.admits(r.demand) && accept(h) && !p.paused(h.ID) })
 
 	label := r.spec.SpreadBy
 	loads := p.domainLoads(r.group, label)

@@ -5,7 +5,7 @@ package placement
 func (p *pass) reunite(master *group) bool {
 	name := master.app
 	h := p.masterHost(p.app(name))
-	if p.paused(h) {
+	if p.paused(h.ID) {
 		return false
 	}
 	if p.bringWaiting(name, h.ID, false) {

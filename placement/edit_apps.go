@@ -34,7 +34,7 @@ func (s ledger) ApplyApp(spec AppSpec, now time.Time) (ledger, Applied, error) {
 	old := s.app(spec.Name)
 	applied := Applied{Created: old == nil, Changed: true}
 	if old != nil {
-		fileChanged := applied.keepScaled(old, spec)
+		fileChanged := keepScaled(&applied, old, spec)
 		applied.Changed, applied.Rerun = !reflect.DeepEqual(old.Spec, spec), old.finished()
 		if !applied.Changed && !applied.Rerun && !fileChanged {
 			return s, applied, nil
@@ -54,7 +54,7 @@ func (s ledger) ApplyApp(spec AppSpec, now time.Time) (ledger, Applied, error) {
 func (g GroupSpec) asked() asked { return asked{g.Count, g.TotalMilliCores} }
 
 // keepScaled writes into spec the scaled numbers that the file leaves alone.
-func (applied *Applied) keepScaled(old *app, spec AppSpec) (fileChanged bool) {
+func keepScaled(applied *Applied, old *app, spec AppSpec) (fileChanged bool) {
 	counts, totals := map[string]int{}, map[string]int64{}
 	for name, next := range spec.Groups {
 		g := old.group(name)

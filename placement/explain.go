@@ -87,7 +87,7 @@ type miss struct {
 func (q inquiry) missOf(h *host, d *demand, r reach) miss {
 	m := miss{candidate: candidate{host: h}}
 	for o := nodeDown; o <= nodeSilent; o++ {
-		if h.blocks(d, o) || o == notNearYet && !r.allows(h) || o == nodeSilent && q.paused(h) && !h.Down {
+		if h.blocks(d, o) || o == notNearYet && !r.allows(h) || o == nodeSilent && q.paused(h.ID) && !h.Down {
 			m.obstacles = append(m.obstacles, o)
 			m.rank[0] += int64(one(o < shortOfGPUs))
 		}

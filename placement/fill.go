@@ -17,7 +17,7 @@ func (p *pass) request(g *group) request {
 }
 
 // usable reports whether the request may have the host now, room aside.
-func (p *pass) usable(r request, h *host) bool { return r.reach.allows(h) && !p.paused(h) }
+func (p *pass) usable(r request, h *host) bool { return r.reach.allows(h) && !p.paused(h.ID) }
 
 // fill places up to want executors, nearest ring first, and may preempt for the first firm of them.
 func (p *pass) fill(g *group, want, firm int) {
@@ -28,7 +28,7 @@ func (p *pass) fill(g *group, want, firm int) {
 	for ring := onNearNode; ring <= r.reach.limit && placed+promised < want; ring++ {
 		placed += p.fillRing(r, ring, want-placed-promised)
 		if left := min(want-placed-promised, p.now(g).need()); left > 0 && p.Hesitant && (ring < r.reach.limit || p.outranksAny(g.priority)) {
-			promised += p.promise(r, left, func(h *host) bool { return r.reach.ring(h) == ring && p.paused(h) })
+			promised += p.promise(r, left, func(h *host) bool { return r.reach.ring(h) == ring && p.paused(h.ID) })
 		}
 	}
 	if left := min(firm-placed-promised, p.now(g).need()); left > 0 && p.outranksAny(g.priority) {

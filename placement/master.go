@@ -35,7 +35,7 @@ func (p *pass) tendMaster(name string) {
 	p.wait.onOpening = true
 	switch {
 	case r.standing == onOpenNode:
-		if !p.paused(p.host(r.Node)) && !p.replaceInPlace(g, r) {
+		if !p.paused(r.Node) && !p.replaceInPlace(g, r) {
 			p.placeMaster(g, CauseUpdate)
 		}
 	case p.overdue(r):
@@ -97,7 +97,7 @@ func (p *pass) movers(a *app) (movers []*record) {
 			return n + MaxExecutorsPerGroup*one(r.standing == onDrainingNode)
 		}
 		for r := range g.records.Values() {
-			movable := !r.Phase.Finished() && r.standing != onDownNode && !r.runsOnce() && !p.paused(p.host(r.Node))
+			movable := !r.Phase.Finished() && r.standing != onDownNode && !r.runsOnce() && !p.paused(r.Node)
 			if movable && (best == nil || urge(r) >= urge(best)) {
 				best = r
 			}
@@ -150,7 +150,7 @@ func (p *pass) hostForMaster(r request, way seating) *host {
 		c := candidate{host: h, rank: [4]int64{int64(way.ring(r, h)), int64(one(!h.Head)), int64(h.masters), -h.freeCores()}}
 		switch {
 		case best.host != nil && byRank(best, c) <= 0 || !r.reach.allows(h) || !fits(h):
-		case p.paused(h):
+		case p.paused(h.ID):
 			silent = min(silent, way.ring(r, h))
 		default:
 			best = c

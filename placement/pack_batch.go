@@ -98,7 +98,7 @@ func (p *pass) hostsForBatch(classes map[string]*demand, executors int) (hosts [
 	for _, class := range classes {
 		var found [2]int
 		for h := range p.roomiest(class.size.MilliCores) {
-			if kind := one(h.empty()); found[kind] < executors+packingSample && h.admits(class) && !p.paused(h) {
+			if kind := one(h.empty()); found[kind] < executors+packingSample && h.admits(class) && !p.paused(h.ID) {
 				if found[kind]++; !taken[h.ID] {
 					taken[h.ID], hosts = true, append(hosts, h)
 				}

@@ -76,7 +76,7 @@ func (q inquiry) hindrance(h *host, d *demand, r reach) obstacle {
 		return o
 	case !r.allows(h):
 		return notNearYet
-	case q.paused(h):
+	case q.paused(h.ID):
 		return nodeSilent
 	default:
 		return noObstacle
@@ -192,7 +192,7 @@ func (q inquiry) startsLater() bool {
 
 func (q inquiry) whyOutdated(g *group) (reason string, underWay bool) {
 	for _, r := range g.recordsIn(g.stale) {
-		if q.paused(q.host(r.Node)) {
+		if q.paused(r.Node) {
 			return "node " + q.host(r.Node).Name + " is unreachable", true
 		}
 	}

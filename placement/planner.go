@@ -16,7 +16,7 @@ type Conditions struct {
 	PausedVersion uint64
 }
 
-func (c Conditions) paused(h *host) bool { return c.Paused != nil && c.Paused(h.ID) }
+func (c Conditions) paused(id NodeID) bool { return c.Paused != nil && c.Paused(id) }
 
 // outcome is a Result within this package.
 type outcome struct {

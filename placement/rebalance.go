@@ -48,7 +48,7 @@ func (b balancer) allows(moves int) bool {
 
 // An outdated copy stays, since a move would update it out of turn.
 func (b balancer) movable(r *record) bool {
-	return !b.moved[r.ID] && !r.runsOnce() && !r.outdated && r.standing == onOpenNode && !b.lastCompanion(r) && !b.paused(b.host(r.Node))
+	return !b.moved[r.ID] && !r.runsOnce() && !r.outdated && r.standing == onOpenNode && !b.lastCompanion(r) && !b.paused(r.Node)
 }
 
 func (b balancer) moveTo(g *group, r *record, to candidate) bool {

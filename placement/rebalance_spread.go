@@ -51,7 +51,7 @@ func (l leveller) offerSource(h *host) {
 }
 
 func (l leveller) offerTarget(h *host) {
-	if h.admits(l.search.demand) && !l.paused(h) {
+	if h.admits(l.search.demand) && !l.paused(h.ID) {
 		l.enqueue(l.targets, h, byRank)
 	}
 }

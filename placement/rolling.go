@@ -58,7 +58,7 @@ func (p *pass) update(g *group) {
 	nowhere := false
 	replace := func(index int) {
 		r := p.now(g).record(index)
-		if r == nil || !r.outdated || r.standing != onOpenNode || p.paused(p.host(r.Node)) || p.replaceInPlace(g, r) {
+		if r == nil || !r.outdated || r.standing != onOpenNode || p.paused(r.Node) || p.replaceInPlace(g, r) {
 			return
 		}
 		p.wait.onOpening = true

@@ -19,7 +19,7 @@ func (*planner) isSealed() {}
 
 var emptyLedger ledger
 
-func (s State) open() *ledger {
+func open(s State) *ledger {
 	if s.content == nil {
 		return &emptyLedger
 	}
@@ -34,123 +34,123 @@ func sealEdit(l ledger, err error) (State, error) { return seal(l), err }
 // changes anything, and when an executor finishes.
 //
 //go:noinline
-func (s State) Version() uint64 { return s.open().Version() }
+func (s State) Version() uint64 { return open(s).Version() }
 
 // Nodes yields every node by name.
 //
 //go:noinline
-func (s State) Nodes() iter.Seq[Node] { return s.open().Nodes() }
+func (s State) Nodes() iter.Seq[Node] { return open(s).Nodes() }
 
 // Node returns the node with an ID.
 //
 //go:noinline
-func (s State) Node(id NodeID) (Node, bool) { return s.open().Node(id) }
+func (s State) Node(id NodeID) (Node, bool) { return open(s).Node(id) }
 
 // FindNode returns the node with a name, or an ErrNotFound.
 //
 //go:noinline
-func (s State) FindNode(name string) (Node, error) { return s.open().FindNode(name) }
+func (s State) FindNode(name string) (Node, error) { return open(s).FindNode(name) }
 
 // Allocated returns what the plan has given away on a node.
 //
 //go:noinline
-func (s State) Allocated(id NodeID) Resources { return s.open().Allocated(id) }
+func (s State) Allocated(id NodeID) Resources { return open(s).Allocated(id) }
 
 // Apps yields every app by name.
 //
 //go:noinline
-func (s State) Apps() iter.Seq[App] { return s.open().Apps() }
+func (s State) Apps() iter.Seq[App] { return open(s).Apps() }
 
 // App returns the app with a name.
 //
 //go:noinline
-func (s State) App(name string) (App, bool) { return s.open().App(name) }
+func (s State) App(name string) (App, bool) { return open(s).App(name) }
 
 // FindApp returns the app with a name, or an ErrNotFound.
 //
 //go:noinline
-func (s State) FindApp(name string) (App, error) { return s.open().FindApp(name) }
+func (s State) FindApp(name string) (App, error) { return open(s).FindApp(name) }
 
 // ChangedNodes yields the nodes whose record, executors or stopping copies may
 // differ from old's, removed nodes and those of copies no longer Held included.
 //
 //go:noinline
 func (s State) ChangedNodes(old State) iter.Seq[NodeID] {
-	return s.open().ChangedNodes(*old.open())
+	return open(s).ChangedNodes(*open(old))
 }
 
 // ChangedApps yields the apps whose spec, executors or stopping copies may
 // differ from old's, deleted apps included.
 //
 //go:noinline
-func (s State) ChangedApps(old State) iter.Seq[string] { return s.open().ChangedApps(*old.open()) }
+func (s State) ChangedApps(old State) iter.Seq[string] { return open(s).ChangedApps(*open(old)) }
 
 // Executor returns the current copy of an ID, finished or not.
 //
 //go:noinline
-func (s State) Executor(id ExecutorID) (Executor, bool) { return s.open().Executor(id) }
+func (s State) Executor(id ExecutorID) (Executor, bool) { return open(s).Executor(id) }
 
 // Executors yields an app's copies by group and index, its master and the finished included.
 //
 //go:noinline
-func (s State) Executors(app string) iter.Seq[Executor] { return s.open().Executors(app) }
+func (s State) Executors(app string) iter.Seq[Executor] { return open(s).Executors(app) }
 
 // OnNode yields the unfinished copies on a node, by ID.
 //
 //go:noinline
-func (s State) OnNode(id NodeID) iter.Seq[Executor] { return s.open().OnNode(id) }
+func (s State) OnNode(id NodeID) iter.Seq[Executor] { return open(s).OnNode(id) }
 
 // StoppingOn yields the copies whose end a node has yet to confirm.
 //
 //go:noinline
-func (s State) StoppingOn(id NodeID) iter.Seq[Stopping] { return s.open().StoppingOn(id) }
+func (s State) StoppingOn(id NodeID) iter.Seq[Stopping] { return open(s).StoppingOn(id) }
 
 // StoppingOf yields an app's stopping copies, also after the app was deleted.
 //
 //go:noinline
-func (s State) StoppingOf(app string) iter.Seq[Stopping] { return s.open().StoppingOf(app) }
+func (s State) StoppingOf(app string) iter.Seq[Stopping] { return open(s).StoppingOf(app) }
 
 // Held reports whether e must not start yet, because an older copy of its ID is still stopping.
 //
 //go:noinline
-func (s State) Held(e Executor) bool { return s.open().Held(e) }
+func (s State) Held(e Executor) bool { return open(s).Held(e) }
 
 // Template returns what a copy of this State was made from.
 //
 //go:noinline
-func (s State) Template(e Executor) Template { return s.open().Template(e) }
+func (s State) Template(e Executor) Template { return open(s).Template(e) }
 
 // Outdated reports whether an update or a restart has yet to replace the copy.
 //
 //go:noinline
-func (s State) Outdated(e Executor) bool { return s.open().Outdated(e) }
+func (s State) Outdated(e Executor) bool { return open(s).Outdated(e) }
 
 // NodeName names a copy's node. A finished copy keeps the name after the node is forgotten.
 //
 //go:noinline
-func (s State) NodeName(e Executor) string { return s.open().NodeName(e) }
+func (s State) NodeName(e Executor) string { return open(s).NodeName(e) }
 
 // Counts counts a group, or the master under MasterGroup. A finished app desires no master.
 //
 //go:noinline
-func (s State) Counts(app, group string) GroupCounts { return s.open().Counts(app, group) }
+func (s State) Counts(app, group string) GroupCounts { return open(s).Counts(app, group) }
 
 // Finished reports whether the app has run executors, and all that it wants are done or have failed.
 //
 //go:noinline
-func (s State) Finished(app string) bool { return s.open().Finished(app) }
+func (s State) Finished(app string) bool { return open(s).Finished(app) }
 
 // Export returns the State as plain data.
 //
 //go:noinline
-func (s State) Export() Image { return s.open().Export() }
+func (s State) Export() Image { return open(s).Export() }
 
 // Queues yields every queue by name, the default one included.
 //
 //go:noinline
-func (s State) Queues() iter.Seq[Queue] { return s.open().Queues() }
+func (s State) Queues() iter.Seq[Queue] { return open(s).Queues() }
 
 // QueueMilliCores returns the cores that a queue's apps hold.
 //
 //go:noinline
-func (s State) QueueMilliCores(name string) int64 { return s.open().QueueMilliCores(name) }
+func (s State) QueueMilliCores(name string) int64 { return open(s).QueueMilliCores(name) }

@@ -5,7 +5,7 @@ import "time"
 // RaiseEpochs makes every later epoch greater than floor.
 //
 //go:noinline
-func (s State) RaiseEpochs(floor uint64) State { return seal(s.open().RaiseEpochs(floor)) }
+func (s State) RaiseEpochs(floor uint64) State { return seal(open(s).RaiseEpochs(floor)) }
 
 // Adopt restores a backup's apps and queues onto s's nodes. Copies that s
 // already runs from the same template stay, the others stop, and what has
@@ -13,7 +13,7 @@ func (s State) RaiseEpochs(floor uint64) State { return seal(s.open().RaiseEpoch
 //
 //go:noinline
 func (s State) Adopt(backup State, epochFloor uint64) State {
-	return seal(s.open().Adopt(*backup.open(), epochFloor))
+	return seal(open(s).Adopt(*open(backup), epochFloor))
 }
 
 // Commit makes the changes in order, all of them or none. It verifies each one
@@ -21,21 +21,21 @@ func (s State) Adopt(backup State, epochFloor uint64) State {
 //
 //go:noinline
 func (s State) Commit(changes []Change) (State, error) {
-	return sealEdit(s.open().Commit(changes))
+	return sealEdit(open(s).Commit(changes))
 }
 
 // Observe records what nodes saw. A fact about a copy that is neither current
 // nor stopping is ignored, as is one about a copy that has finished.
 //
 //go:noinline
-func (s State) Observe(facts []Fact) State { return seal(s.open().Observe(facts)) }
+func (s State) Observe(facts []Fact) State { return seal(open(s).Observe(facts)) }
 
 // ApplyApp creates or updates an app from its file. A count that the file has
 // not changed does not undo a scale, and an app that has finished runs again.
 //
 //go:noinline
 func (s State) ApplyApp(spec AppSpec, now time.Time) (State, Applied, error) {
-	next, applied, err := s.open().ApplyApp(spec, now)
+	next, applied, err := open(s).ApplyApp(spec, now)
 	return seal(next), applied, err
 }
 
@@ -43,7 +43,7 @@ func (s State) ApplyApp(spec AppSpec, now time.Time) (State, Applied, error) {
 //
 //go:noinline
 func (s State) ReplaceApp(spec AppSpec, now time.Time) (State, error) {
-	return sealEdit(s.open().ReplaceApp(spec, now))
+	return sealEdit(open(s).ReplaceApp(spec, now))
 }
 
 // RestartApp has every copy replaced as in an update, except those that may
@@ -51,43 +51,43 @@ func (s State) ReplaceApp(spec AppSpec, now time.Time) (State, error) {
 //
 //go:noinline
 func (s State) RestartApp(name string, now time.Time) (State, error) {
-	return sealEdit(s.open().RestartApp(name, now))
+	return sealEdit(open(s).RestartApp(name, now))
 }
 
 // DeleteApp forgets an app. Its copies become Stopping.
 //
 //go:noinline
-func (s State) DeleteApp(name string) (State, error) { return sealEdit(s.open().DeleteApp(name)) }
+func (s State) DeleteApp(name string) (State, error) { return sealEdit(open(s).DeleteApp(name)) }
 
 // PutNode adds a node or replaces its record. What no longer fits it stays
 // until the next plan. Marking it down forgets its stopping copies.
 //
 //go:noinline
-func (s State) PutNode(n Node) (State, error) { return sealEdit(s.open().PutNode(n)) }
+func (s State) PutNode(n Node) (State, error) { return sealEdit(open(s).PutNode(n)) }
 
 // RemoveNode forgets a node. Its executors wait for another place, or fail if they may not run twice.
 //
 //go:noinline
-func (s State) RemoveNode(id NodeID) (State, error) { return sealEdit(s.open().RemoveNode(id)) }
+func (s State) RemoveNode(id NodeID) (State, error) { return sealEdit(open(s).RemoveNode(id)) }
 
 // PutQueue adds or replaces a queue. The next plan takes its apps off nodes
 // that it no longer allows; a lower cap only holds back new executors.
 //
 //go:noinline
-func (s State) PutQueue(q Queue) (State, error) { return sealEdit(s.open().PutQueue(q)) }
+func (s State) PutQueue(q Queue) (State, error) { return sealEdit(open(s).PutQueue(q)) }
 
 // DeleteQueue forgets a queue that no app names. The default queue only loses its settings.
 //
 //go:noinline
 func (s State) DeleteQueue(name string) (State, error) {
-	return sealEdit(s.open().DeleteQueue(name))
+	return sealEdit(open(s).DeleteQueue(name))
 }
 
 // Scale changes an app's counts, under at most one new version.
 //
 //go:noinline
 func (s State) Scale(request ScaleApp, now time.Time) (State, error) {
-	return sealEdit(s.open().Scale(request, now))
+	return sealEdit(open(s).Scale(request, now))
 }
 
 // Import checks an Image and builds its State. The zero Image is an empty mesh.

@@ -26,26 +26,26 @@ func (pl *Planner) Plan(s State, c Conditions) Result {
 	if pl.content == nil {
 		pl.content = new(planner)
 	}
-	planned := pl.content.(*planner).Plan(*s.open(), c)
+	planned := pl.content.(*planner).Plan(*open(s), c)
 	return Result{Steps: planned.Steps, Next: seal(planned.Next), WakeAt: planned.WakeAt}
 }
 
 // DrainBlocker says why a draining node cannot be emptied, or returns "" if nothing stands in the way.
 //
 //go:noinline
-func (s State) DrainBlocker(id NodeID, c Conditions) string { return s.open().DrainBlocker(id, c) }
+func (s State) DrainBlocker(id NodeID, c Conditions) string { return open(s).DrainBlocker(id, c) }
 
 // Explain explains one app.
 //
 //go:noinline
 func (s State) Explain(app string, c Conditions) (Explanation, error) {
-	return s.open().Explain(app, c)
+	return open(s).Explain(app, c)
 }
 
 // Warnings names the app's rules that cannot be kept as written.
 //
 //go:noinline
-func (s State) Warnings(app string) []string { return s.open().Warnings(app) }
+func (s State) Warnings(app string) []string { return open(s).Warnings(app) }
 
 // NodesNeeded returns the fewest more nodes like shape with which the planner
 // places as many waiting executors as it could with atMost. A group under
@@ -53,13 +53,13 @@ func (s State) Warnings(app string) []string { return s.open().Warnings(app) }
 //
 //go:noinline
 func (s State) NodesNeeded(shape Node, atMost int, c Conditions) int {
-	return s.open().NodesNeeded(shape, atMost, c)
+	return open(s).NodesNeeded(shape, atMost, c)
 }
 
 // Pending returns the app's groups that wait, the master's first.
 //
 //go:noinline
-func (s State) Pending(app string, c Conditions) []Pending { return s.open().Pending(app, c) }
+func (s State) Pending(app string, c Conditions) []Pending { return open(s).Pending(app, c) }
 
 // Rebalance returns moves that restore the strategy of one app, or of all if
 // app is "": they even out spread groups, and free nodes under the others. Each
@@ -68,5 +68,5 @@ func (s State) Pending(app string, c Conditions) []Pending { return s.open().Pen
 //
 //go:noinline
 func (s State) Rebalance(app string, maxMoves int, c Conditions) ([]Step, error) {
-	return s.open().Rebalance(app, maxMoves, c)
+	return open(s).Rebalance(app, maxMoves, c)
 }

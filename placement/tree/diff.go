@@ -32,7 +32,7 @@ type cursor[K cmp.Ordered, V any] []part[K, V]
 
 // part is a whole subtree, or only the entry at its root.
 type part[K cmp.Ordered, V any] struct {
-	*node[K, V]
+	node  *node[K, V] // not embedded: that would copy every method for each kind of map
 	whole bool
 }
 
@@ -67,16 +67,16 @@ func advance[K cmp.Ordered, V any](a, b *cursor[K, V]) (key K, differs bool) {
 	case x == y:
 		a.pop()
 		b.pop()
-	case x.whole && (!y.whole || x.size >= y.size):
+	case x.whole && (!y.whole || x.node.size >= y.node.size):
 		a.open()
 	case y.whole:
 		b.open()
-	case y.node == nil || x.node != nil && x.key < y.key:
+	case y.node == nil || x.node != nil && x.node.key < y.node.key:
 		return a.pop().key, true
-	case x.node == nil || y.key < x.key:
+	case x.node == nil || y.node.key < x.node.key:
 		return b.pop().key, true
 	default:
-		return x.key, a.pop().value != b.pop().value
+		return x.node.key, a.pop().value != b.pop().value
 	}
 	return key, false
 }
