@@ -116,7 +116,10 @@ func TestASmallNodeIsReportedAndStopsGrowth(t *testing.T) {
 	w := newWorld(t, "w: "+elastic)
 	w.apply("count: 1, cores: 4")
 	w.pass(0)
-	w.join("w-1", 1000)
+	w.register("w-1", 1000)
+	if note, coming := Supply(w.state, w.conditions, "etl"); coming || !strings.Contains(note, "smaller than declared") {
+		t.Fatalf("before the leader has decided, a wait hears %q, %v", note, coming)
+	}
 	w.apply("count: 9, cores: 1")
 	w.pass(time.Minute)
 	w.want("w-1", "")
@@ -173,7 +176,7 @@ func TestPoolsSurviveASnapshot(t *testing.T) {
 	w := newWorld(t, "a: {count: 2, instance_type: m5.large, zones: [x]}, b: {count: 1}")
 	w.quota = map[string]int{"b": 0}
 	w.pass(0)
-	w.join("a-1", 0)
+	w.join("a-1")
 	var saved bytes.Buffer
 	if err := w.state.WriteSnapshot(&saved); err != nil {
 		t.Fatal(err)
@@ -239,6 +242,6 @@ func (w *world) disturb(random *rand.Rand, file string) {
 	case event == 8 && len(nodes) > 0:
 		w.must(fsm.ReclaimNode{Node: nodes[random.IntN(len(nodes))].ID})
 	case len(w.coming()) > 0 && w.cloud[w.coming()[0]].Name != "":
-		w.join(w.coming()[0], 0)
+		w.join(w.coming()[0])
 	}
 }

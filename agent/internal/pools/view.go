@@ -106,17 +106,15 @@ func Supply(state fsm.State, conditions placement.Conditions, app string) (note 
 		return "this mesh has no provider, so executors scale only on the nodes that it has", false
 	}
 	next := foresee(state, conditions)
+	// The leader may not have decided yet on what has just happened.
+	if txn, err := (fsm.Txn{Time: conditions.Now}).With(next.edit); err == nil && next.changed {
+		state, _, _ = state.Execute(txn) // a refusal leaves the state as it is
+	}
 	var coming, stuck []string
 	for _, pool := range List(state).Pools {
-		n := pool.Coming
-		for _, name := range next.add {
-			if next.edit.Machines[name].Pool == pool.Name {
-				n++
-			}
-		}
 		switch {
-		case n > 0:
-			coming = append(coming, fmt.Sprintf("%d from pool %s", n, pool.Name))
+		case pool.Coming > 0:
+			coming = append(coming, fmt.Sprintf("%d from pool %s", pool.Coming, pool.Name))
 		case pool.Leaving > 0 && pool.Autoscale && pool.Ready+pool.Leaving >= pool.Max && pool.Paused == "":
 			return "pool " + pool.Name + " can grow once its leaving nodes are gone", true
 		case pool.Paused != "":

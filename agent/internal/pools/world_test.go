@@ -143,8 +143,14 @@ func (w *world) list(hidden ...string) {
 	w.pass(0)
 }
 
-// join makes a machine a node, of the declared size less what is missing.
-func (w *world) join(name string, missingMilliCores int64) {
+func (w *world) join(name string) {
+	w.Helper()
+	w.register(name, 0)
+	w.pass(0)
+}
+
+// register makes a machine a node, of the declared size less what is missing.
+func (w *world) register(name string, missingMilliCores int64) {
 	w.Helper()
 	m := w.state.Pools.Machines[name]
 	manifest := w.state.Pools.Cluster.Manifest(m.Pool)
@@ -153,7 +159,6 @@ func (w *world) join(name string, missingMilliCores int64) {
 	node.ID, node.Name = placement.NodeID(name), name
 	node.Capacity.MilliCores, node.Capacity.MemoryMiB = max(node.Capacity.MilliCores, 2000)-missingMilliCores, max(node.Capacity.MemoryMiB, 1024)
 	w.must(fsm.Register{Enrolment: fsm.Enrolment{Node: node, Role: "worker"}})
-	w.pass(0)
 }
 
 func (w *world) coming() (names []string) {
@@ -169,7 +174,7 @@ func (w *world) coming() (names []string) {
 func (w *world) settle() {
 	w.Helper()
 	for w.pass(0); len(w.coming()) > 0; {
-		w.join(w.coming()[0], 0)
+		w.join(w.coming()[0])
 	}
 }
 
