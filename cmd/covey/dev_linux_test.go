@@ -114,6 +114,7 @@ func TestDevLeavesNothingAfterCtrlC(t *testing.T) {
 	t.Parallel()
 	run := startDev(t)
 	eventually(t, "it prints the export line", func() bool { return strings.Contains(run.output(), "export COVEY_DATA_DIR="+run.dir) })
+	eventually(t, "it shows the executors' output", func() bool { return strings.Contains(run.output(), "hello.worker.3 | hello from node-") })
 	if err := run.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}
