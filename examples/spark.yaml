@@ -5,7 +5,7 @@
 name: spark
 master:
   command: |
-    export SPARK_LOCAL_IP=$COVEY_HOST
+    export SPARK_LOCAL_IP=$COVEY_HOST SPARK_LOCAL_HOSTNAME=$COVEY_HOST
     exec spark-class org.apache.spark.deploy.master.Master \
       --host "$COVEY_HOST" --port "$COVEY_PORT_RPC" --webui-port "$COVEY_PORT_UI"
   env:
@@ -22,7 +22,7 @@ executors:
     # The worker offers five eighths of its memory as heap. The rest is for
     # itself, its executors' overhead and their Python processes.
     command: |
-      export SPARK_LOCAL_IP=$COVEY_HOST SPARK_LOCAL_DIRS=$TMPDIR
+      export SPARK_LOCAL_IP=$COVEY_HOST SPARK_LOCAL_HOSTNAME=$COVEY_HOST SPARK_LOCAL_DIRS=$TMPDIR
       exec spark-class org.apache.spark.deploy.worker.Worker \
         --host "$COVEY_HOST" --port "$COVEY_PORT_RPC" --webui-port "$COVEY_PORT_UI" \
         --cores "$COVEY_CORES" --memory "$((COVEY_MEMORY_MIB * 5 / 8))m" --work-dir "$HOME/work" \

@@ -16,10 +16,13 @@ func TestTwentyOnRoomForSixEachRunOnceANight(t *testing.T) {
 	m := testmesh.Start(t, 3, testmesh.Options{Flags: []string{"--cores", "2"}})
 	a, ledger := m.Agents[2], m.OpenDir("out")+"/ledger"
 	app := fmt.Sprintf(`{name: night, executors: {task: {count: 20, restart: never,
-		command: "echo + $COVEY_INDEX >>%s; until [ -e %s/go-on ]; do sleep 0.05; done; echo ran $COVEY_INDEX; echo - >>%[1]s"}}}`, ledger, m.Dir)
+		command: "echo + $COVEY_INDEX >>%s; echo begun on $COVEY_NODE; until [ -e %s/go-on ]; do sleep 0.05; done; echo ran $COVEY_INDEX; echo - >>%[1]s"}}}`, ledger, m.Dir)
 	a.Apply(app)
 	m.WaitProcesses("night", 6)
 	follower := m.Background(a.Command("logs", "night", "-f"))
+	for _, node := range m.Agents {
+		follower.WaitOutput("begun on " + node.Name)
+	}
 	m.WriteFile("go-on", "")
 	for night := 1; night <= 2; night++ {
 		if night > 1 {

@@ -153,14 +153,10 @@ func (c cluster) killAWorkersNode(job *testmesh.Job) {
 func TestSpark(t *testing.T) {
 	testmesh.RequireSlow(t)
 	testmesh.RequireProgram(t, "java")
-	submit := testmesh.RequireProgram(t, "spark-submit")
+	submit := wrapSpark(t)
 	c := startCluster(t, "spark")
 	c.waitListed(2, sparkWorkers)
-	const lightJVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
-	flags := []string{
-		"--master", "spark://" + c.endpoint("rpc"), "--conf", "spark.ui.enabled=false",
-		"--driver-java-options", lightJVM, "--conf", "spark.executor.extraJavaOptions=" + lightJVM,
-	}
+	flags := []string{"--master", "spark://" + c.endpoint("rpc"), "--conf", "spark.ui.enabled=false"}
 	c.finish(c.outside(submit, append(flags, example(t, "spark-job.py"))...)).Want(0, primesBelowAMillion)
 
 	job := c.outside(submit, append(flags, c.WriteFile("held.py", heldSquare+`
@@ -171,7 +167,21 @@ with SparkContext() as spark:
 	c.Agents[2].Must("scale", "spark", "4", "--detach")
 	c.waitListed(4, sparkWorkers)
 	c.killAWorkersNode(job)
-	c.finish(job).Want(0, "the sum is 328350", "Lost task")
+	c.finish(job).Want(0, "the sum is 328350", "Lost executor", ".1 in stage 0.0") // a task's second attempt
+}
+
+// wrapSpark makes every JVM look up names in /etc/hosts alone, and start with little CPU. It returns spark-submit.
+func wrapSpark(t *testing.T) (submit string) {
+	t.Helper()
+	wrappers := testmesh.New(t, testmesh.Options{})
+	for _, name := range []string{"spark-class", "spark-submit"} {
+		submit = wrappers.WriteFile("spark/"+name, fmt.Sprintf(`#!/bin/sh
+export JAVA_TOOL_OPTIONS="-Djdk.net.hosts.file=/etc/hosts -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+exec '%s' "$@"
+`, testmesh.RequireProgram(t, name)))
+	}
+	t.Setenv("PATH", filepath.Dir(submit)+":"+os.Getenv("PATH"))
+	return submit
 }
 
 func sparkWorkers(ui string) (addresses []string, err error) {

@@ -53,6 +53,13 @@ func TestLogsAndExecThroughAnyAgent(t *testing.T) {
 	viewer := []string{"--addr", other.Addr, "--token", voter.IssueToken("viewer")}
 	m.Run(append(viewer, "logs", "talk.master")...).Want(0, "I lead")
 	m.Run(append(viewer, "exec", "talk", "--", "true")...).Want(1, "may not")
+
+	own := other.Processes("talk")
+	voter.KillHost()
+	alone := other.Run("logs", "talk").Want(0, "only this node's executors")
+	for _, p := range own {
+		alone.Want(0, p.ID()+" | ")
+	}
 }
 
 func TestFollowingTakesInLaterExecutors(t *testing.T) {
@@ -111,6 +118,21 @@ func TestFollowerOutlastsAnAgentsRestart(t *testing.T) {
 	m.WriteFile("go-on", "")
 	follower.WaitOutput("after")
 	wantLines(t, follower.Stdout(), "before", "after")
+}
+
+func TestASilentNodeHoldsUpNoOtherOutput(t *testing.T) {
+	testmesh.RequireSlow(t)
+	m := testmesh.Start(t, 2, quickLoss)
+	asked, silent := m.Agents[0], m.Agents[1]
+	asked.Apply(`{name: app, executors: {worker: {command: "echo on $COVEY_NODE; exec sleep 600", count: 2, max_per_node: 1}}}`)
+	follower := m.Background(asked.Command("logs", "app", "-f"))
+	follower.WaitOutput("on n2")
+	waitLogs(t, asked, "app", "on n1", "on n2") // leaves a connection open, which will not say that it is dead
+	silent.Freeze()
+	asked.Run("logs", "app").Want(0, "on n1", "covey: n2 ", "is missing here")
+	follower.WaitOutput("n2 cannot be reached (it has fallen silent)")
+	silent.Thaw()
+	follower.WaitOutput("n2 answers again")
 }
 
 func TestStalledFollowerSlowsNothingAndGrowsNoMemory(t *testing.T) {

@@ -87,6 +87,21 @@ func (s *Server) logs(c *call, request wire.LogsRequest) (source, error) {
 	}, err
 }
 
+// ownLogs is all that a node with no state and no voter in reach can give.
+func (s *Server) ownLogs(_ *call, request wire.LogsRequest) (source, error) {
+	set, _ := s.Link.Assignments()
+	own := output.OwnLogs(request, set)
+	if len(own.IDs) == 0 {
+		return nil, errNoReplica
+	}
+	return func(ctx context.Context, emit output.Emit) error {
+		if err := emit(wire.LogLine{Notice: true, Text: "no voter can be reached, so only this node's executors are shown"}); err != nil {
+			return err
+		}
+		return own.Serve(ctx, s.Keeper, emit)
+	}, nil
+}
+
 func (s *Server) exec(c *call, request wire.ExecRequest) (wire.ExecResults, error) {
 	if len(request.Command) == 0 || request.Command[0] == "" {
 		return wire.ExecResults{}, wire.Errorf(wire.CodeInvalid, "give a command to run")

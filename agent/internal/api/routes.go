@@ -15,6 +15,8 @@ func (s *Server) endpoints() []endpoint {
 	getStatus.fallback = document(wire.GetStatus, viewers, atAgent, s.hearsayStatus).serve
 	watchStatus := lines(wire.WatchStatus, viewers, atLeader, s.watchStatus)
 	watchStatus.fallback = func(*call, *exchange) error { return errNoReplica }
+	getLogs := bursts(wire.GetLogs, viewers, atReplica, s.logs)
+	getLogs.fallback = bursts(wire.GetLogs, viewers, atAgent, s.ownLogs).serve
 	presence := document(joining.AskPresence, nodes, atAgent, s.presence)
 	presence.early = true
 
@@ -35,7 +37,7 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.ExplainApp, viewers, atLeader, explain),
 		document(wire.GetEndpoints, viewers, atLeader, endpoints),
 
-		bursts(wire.GetLogs, viewers, atReplica, s.logs),
+		getLogs,
 		document(wire.Exec, operators, atReplica, s.exec),
 		document(wire.GetFile, operators, atReplica, s.getFile),
 		describe(wire.PutFile, operators, atReplica, s.putFile),

@@ -2,8 +2,10 @@ package output
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,7 +29,8 @@ type follower struct {
 	target  Target
 	emit    Emit
 	streams *errgroup.Group
-	nodes   map[placement.NodeID]bool
+	// nodes holds, for each that is followed, the signal that it has gone down.
+	nodes map[placement.NodeID]*notify.Signal
 }
 
 // Follow emits what Logs would, in no fixed order, and then all that the target
@@ -36,7 +39,7 @@ func (m Mesh) Follow(ctx context.Context, target Target, tail *int, emit Emit) e
 	streaming, stop := context.WithCancel(ctx)
 	defer stop()
 	streams, streaming := errgroup.WithContext(streaming)
-	f := follower{Mesh: m, target: target, emit: emit, streams: streams, nodes: map[placement.NodeID]bool{}}
+	f := follower{Mesh: m, target: target, emit: emit, streams: streams, nodes: map[placement.NodeID]*notify.Signal{}}
 	f.watchPlan(streaming, tail)
 	stop()
 	if err := streams.Wait(); err != nil || ctx.Err() != nil {
@@ -58,6 +61,7 @@ func (f *follower) watchPlan(ctx context.Context, tail *int) {
 			}
 			f.open(ctx, plan, copies, tail)
 		}
+		f.hangUpOnLost(plan, seen)
 		seen, tail = plan, nil // all that later copies print is new
 		notify.Pace(ctx, start)
 		select {
@@ -67,14 +71,25 @@ func (f *follower) watchPlan(ctx context.Context, tail *int) {
 	}
 }
 
+// hangUpOnLost ends the streams of nodes that have gone down, since a host that loses power closes no connection.
+func (f *follower) hangUpOnLost(plan, before placement.State) {
+	for id := range plan.ChangedNodes(before) {
+		now, known := plan.Node(id)
+		if was, _ := before.Node(id); f.nodes[id] != nil && (!known || now.Down && !was.Down) {
+			f.nodes[id].Fire()
+		}
+	}
+}
+
 func (f *follower) open(ctx context.Context, plan placement.State, copies []placement.Executor, tail *int) {
 	for node, copies := range byNode(copies) {
-		if f.nodes[node] {
+		if f.nodes[node] != nil {
 			continue
 		}
-		f.nodes[node] = true
+		down := new(notify.Signal)
+		f.nodes[node] = down
 		f.streams.Go(func() error {
-			if err := f.followNode(ctx, plan, copies, tail); ctx.Err() == nil {
+			if err := f.followNode(ctx, plan, copies, tail, down); ctx.Err() == nil {
 				return err
 			}
 			return nil
@@ -83,7 +98,7 @@ func (f *follower) open(ctx context.Context, plan placement.State, copies []plac
 }
 
 // followNode stays with one node through its restarts, until it leaves the mesh.
-func (f *follower) followNode(ctx context.Context, plan placement.State, copies []placement.Executor, tail *int) error {
+func (f *follower) followNode(ctx context.Context, plan placement.State, copies []placement.Executor, tail *int, down *notify.Signal) error {
 	first, request := copies[0], NodeLogs{IDs: idsOf(copies), Tail: tail, Follow: true}
 	if f.target.one == nil {
 		request.App = f.target.app
@@ -91,7 +106,7 @@ func (f *follower) followNode(ctx context.Context, plan placement.State, copies 
 	name := plan.NodeName(first)
 	var reached, absent bool
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		failure := f.attend(ctx, first.Node, name, request, func() {
+		failure := f.attend(ctx, first.Node, name, request, down.Next(), func() {
 			if absent && reached {
 				_ = f.emit(wire.LogLine{Node: name, Notice: true, Text: name + " answers again; `covey logs` has what was printed there meanwhile"})
 			}
@@ -119,10 +134,21 @@ func (f *follower) followNode(ctx context.Context, plan placement.State, copies 
 }
 
 // attend reads one stream, and says why it ended.
-func (f *follower) attend(ctx context.Context, node placement.NodeID, name string, request NodeLogs, opened func()) error {
+func (f *follower) attend(ctx context.Context, node placement.NodeID, name string, request NodeLogs, down <-chan struct{}, opened func()) error {
 	if why := f.gone(f.Machine.State().Plan, node, name); why != nil {
 		return why
 	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watcher.Go(func() {
+		select {
+		case <-down:
+			cancel(errors.New("it has fallen silent"))
+		case <-ctx.Done():
+		}
+	})
 	if err := f.readNode(ctx, node, request, opened, f.emit); err != nil {
 		return unreachable(name, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,4 +128,18 @@ func (m Mesh) readNode(ctx context.Context, node placement.NodeID, request NodeL
 			return err
 		}
 	}
+}
+
+// OwnLogs is the part of a request that a node can answer from its assignments alone.
+func OwnLogs(request wire.LogsRequest, own wire.Assignments) NodeLogs {
+	local := NodeLogs{Tail: request.Tail, Follow: request.Follow}
+	for _, group := range own.Groups {
+		for _, assigned := range group.Copies {
+			if id := assigned.ID; request.Target == id.App || request.Target == id.String() {
+				local.IDs = append(local.IDs, id)
+			}
+		}
+	}
+	slices.SortFunc(local.IDs, placement.ExecutorID.Compare)
+	return local
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // A follower's list of an app's executors is a moment old, and a short one may have come and gone since.
-const justEnded = 2 * time.Second
+const justEnded = 10 * time.Second
 
 // subscription is one reader's streams. The store's lock guards it.
 type subscription struct {
