@@ -24,18 +24,18 @@ const sleepers = "{name: etl, executors: {worker: {command: [sleep, '600'], coun
 // mayCall is written by hand, apart from the agent's own table, so that a slip in one shows against the other.
 var mayCall = map[string][]string{
 	"none viewer worker operator member": {"GET /v1/health"},
-	"worker member":                      {"POST /v1/join"},
+	"worker member":                      {"POST /v1/join", "GET /v1/binaries/{arch}", "PUT /v1/machines/{name}/failure"},
 	"viewer operator member": {
 		"GET /v1/status", "GET /v1/status/watch", "GET /v1/progress", "GET /v1/events", "GET /v1/logs", "GET /v1/queues", "GET /v1/config",
 		"GET /v1/apps/{app}", "GET /v1/apps/{app}/explain", "GET /v1/apps/{app}/history", "GET /v1/apps/{app}/endpoints",
-		"GET /v1/agent", "GET /v1/ca", "GET /v1/openapi.json",
+		"GET /v1/agent", "GET /v1/ca", "GET /v1/openapi.json", "GET /v1/pools", "GET /v1/pools/watch",
 	},
 	"operator member": {
 		"POST /v1/apps", "DELETE /v1/apps/{app}", "POST /v1/apps/{app}/scale", "POST /v1/apps/{app}/restart", "POST /v1/apps/{app}/rollback",
 		"POST /v1/rebalance", "POST /v1/exec", "GET /v1/files/{digest}", "PUT /v1/files/{digest}", "PUT /v1/queues/{name}", "DELETE /v1/queues/{name}",
 		"POST /v1/nodes/drain", "POST /v1/nodes/undrain", "POST /v1/nodes/remove", "POST /v1/nodes/{name}/labels",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}", "PUT /v1/config",
-		"GET /v1/snapshot", "PUT /v1/snapshot", "POST /v1/recover", "GET /v1/doctor",
+		"GET /v1/snapshot", "PUT /v1/snapshot", "POST /v1/recover", "GET /v1/doctor", "PUT /v1/cluster", "POST /v1/pools/{name}/scale",
 	},
 }
 
