@@ -29,7 +29,7 @@ var mayImport = map[string][]string{
 
 // pureImports can compute, and do nothing else, apart from the names in effects.
 var pureImports = []string{
-	"bytes", "cmp", "container", "crypto/sha256", "crypto/subtle", "encoding", "errors", "fmt", "hash/crc32", "hash/fnv",
+	"bytes", "cmp", "container", "crypto/sha256", "crypto/subtle", "embed", "encoding", "errors", "fmt", "hash/crc32", "hash/fnv",
 	"iter", "maps", "math", "math/bits", "path", "reflect", "regexp", "slices", "sort", "strconv", "strings", "time",
 	"unicode", "unicode/utf8", "k8s.io/apimachinery",
 }
@@ -86,7 +86,7 @@ func importDirection(s source) (broken []string) {
 }
 
 func isPure(dir string) bool {
-	return dir == "placement" || within(dir, "fsm", "placement/internal", "placement/tree")
+	return dir == "placement" || within(dir, "fsm", "placement/cluster", "placement/internal", "placement/tree")
 }
 
 func purity(s source) (broken []string) {
