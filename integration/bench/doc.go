@@ -1,0 +1,15 @@
+// Package bench measures the built binary. It holds only benchmarks, each of
+// which runs once and prints a table; docs/performance.md has their results.
+//
+//	go test ./integration/bench -run '^$' -benchtime 1x -timeout 1h -bench NAME
+//
+//	ScaleToRunning  from the command to 1 and 100 processes
+//	Compare         covey, Nomad and the floors on the same three hosts; needs root
+//	LightNodes      three real voters with 500 and 5,000 light nodes
+//	HeadMemory      a head's memory against the validator's minimum
+//	Soak            memory, disk, goroutines and descriptors under 20 minutes of scaling
+//	Saturated       elections while executors fill every core
+//	SlowLinks       elections on links with 50 ms of delay
+//
+// They build the binary as a release does, unless COVEY_TEST_BINARY names one.
+package bench
