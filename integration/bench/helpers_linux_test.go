@@ -43,7 +43,7 @@ func useReleaseBuild(b *testing.B) {
 
 // appFile describes an app of one group. More holds further keys of that group, each after a comma.
 func appFile(name, program string, count int, more string) string {
-	return fmt.Sprintf("{name: %s, executors: {worker: {command: [%q, '86400'], count: %d, cores: 0.01, memory: 16m%s}}}\n", name, program, count, more)
+	return fmt.Sprintf("{name: %s, executors: {worker: {command: [%q, '86400'], count: %d, cores: 0.02, memory: 16m%s}}}\n", name, program, count, more)
 }
 
 // nowhere keeps a group from being placed, so that scaling it is a real change that starts no process.

@@ -16,16 +16,20 @@ import (
 // dialerOn returns a dialer whose connections start on a test host, and so cannot leave the test's network.
 func dialerOn(b *testing.B, host *testmesh.Agent) func(ctx context.Context, network, address string) (net.Conn, error) {
 	namespace := openNamespace(b, host)
-	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-		dialed := make(chan struct{})
-		go func() {
-			defer close(dialed)
-			runtime.LockOSThread() // never unlocked, so the thread ends with the goroutine
-			if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
-				conn, err = new(net.Dialer).DialContext(ctx, network, address)
-			}
-		}()
-		<-dialed
+	home, err := os.Open("/proc/thread-self/ns/net")
+	check(b, err)
+	b.Cleanup(func() { home.Close() })
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+			return nil, err
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		// The thread must live on: the agents that it has started would die with it.
+		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
+			panic(fmt.Sprint("a thread is stuck on a test host: ", err))
+		}
 		return conn, err
 	}
 }

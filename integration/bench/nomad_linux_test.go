@@ -96,7 +96,7 @@ job %q {
         max_file_size = 1
       }
       resources {
-        cpu    = 10
+        cpu    = 20
         memory = 16
       }
     }

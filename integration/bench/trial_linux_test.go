@@ -66,10 +66,15 @@ type trial struct {
 	b       *testing.B
 	mesh    *testmesh.Mesh
 	program *sleeper
+
+	outageWrites atomic.Int64
 }
 
 // measure leaves nothing of the system running.
 func (t *trial) measure() {
+	if testing.Short() {
+		t.effort = effort{starts: 1, hundreds: 1, faults: 1}
+	}
 	t.measureIdle()
 	t.measureStarts()
 	follower := t.follower(t.leader())
@@ -201,7 +206,7 @@ func (t *trial) timeOutage(times *outages, through *testmesh.Agent) {
 	defer wg.Wait()
 	defer cancel()
 	// Every count is new, so that every request is a write.
-	write := func(client int) error { return t.scale(ctx, through, waitingApp(client), 3+int(nextCount.Add(1)%50)) }
+	write := func(client int) error { return t.scale(ctx, through, waitingApp(client), 2+int(t.outageWrites.Add(1))) }
 
 	eager, done := context.WithCancel(ctx)
 	defer done()
@@ -209,7 +214,7 @@ func (t *trial) timeOutage(times *outages, through *testmesh.Agent) {
 	wg.Go(func() {
 		for ; eager.Err() == nil; time.Sleep(eagerPause) {
 			wg.Go(func() {
-				if write(1+int(nextCount.Load())%(clients-1)) == nil {
+				if write(1+int(t.outageWrites.Load())%(clients-1)) == nil {
 					first()
 				}
 			})
@@ -222,8 +227,6 @@ func (t *trial) timeOutage(times *outages, through *testmesh.Agent) {
 	}
 	times.patient, times.eager = append(times.patient, time.Since(began).Seconds()), append(times.eager, first())
 }
-
-var nextCount atomic.Int64
 
 // measureWrites returns the times of one client's writes, and then the rates of many clients'.
 func measureWrites(b *testing.B, write func(client, turn int) error) (times, rates samples) {
