@@ -130,9 +130,11 @@ type gatedConn struct {
 	// Only the connection's reader touches these.
 	bytesRead int64
 	checkRead func() error // may refuse what was just read
+	turn      turnstile    // the one in which the handshake holds a turn
 }
 
 func (c *gatedConn) Read(p []byte) (int, error) {
+	c.endTurn() // no turn is held while waiting for the caller
 	n, err := c.Conn.Read(p)
 	c.bytesRead += int64(n)
 	if c.checkRead != nil {

@@ -41,6 +41,7 @@ func (p *Port) Serve(ctx context.Context, credentials *Credentials, denied func(
 		denied = func(placement.NodeID) bool { return false }
 	}
 	s := server{port: p, config: credentials.serverTLS(), denied: denied}
+	s.config.GetConfigForClient = newTurnstile().pass
 	var handshakes sync.WaitGroup
 	defer handshakes.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -90,7 +91,9 @@ func (s server) admit(ctx context.Context, raw *gatedConn) error {
 		return nil
 	}
 	conn := tls.Server(raw, s.config)
-	if err := conn.HandshakeContext(ctx); err != nil {
+	err := conn.HandshakeContext(ctx)
+	raw.endTurn()
+	if err != nil {
 		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
 			hint(raw)
 		}

@@ -134,13 +134,21 @@ func (l *Link) hasNews() bool {
 // round asks each likely node once, and stays with the first that leads.
 func (l *Link) round(ctx context.Context) (reached bool, err error) {
 	queue, asked := l.candidates(), map[wire.Peer]bool{}
+	var named placement.NodeID // as the leader
+	if rumour, ok := l.Peers.Rumour(); ok {
+		named = rumour.Leader
+	}
 	for len(queue) > 0 && ctx.Err() == nil && !l.hasNews() {
 		peer := queue[0]
 		if queue = queue[1:]; asked[peer] {
 			continue
 		}
 		asked[peer] = true
-		reached, failure := l.attempt(ctx, peer)
+		patience := dialTimeout
+		if peer.ID != "" && peer.ID == named {
+			patience = leaderDialTimeout
+		}
+		reached, failure := l.attempt(ctx, peer, patience)
 		if _, end := errors.AsType[fatal](failure); reached || end {
 			return reached, failure
 		}
@@ -149,6 +157,7 @@ func (l *Link) round(ctx context.Context) (reached bool, err error) {
 				err = fmt.Errorf("%s: %w", peer.Address, failure)
 			}
 		} else if better.to.ID != "" {
+			named = better.to.ID
 			queue = append([]wire.Peer{l.locate(better.to)}, append(queue, wire.Peer{ID: better.to.ID, Address: better.to.Address})...)
 		}
 	}

@@ -15,6 +15,8 @@ import (
 
 const (
 	dialTimeout = 2 * time.Second
+	// A node that is said to lead may have thousands in line. To give up on it would only lengthen the line.
+	leaderDialTimeout = 6 * time.Second
 	// A new leader may have thousands of nodes to greet. A rumour of a later one cuts the wait short.
 	greetingTimeout = 10 * time.Second
 	sendTimeout     = 10 * time.Second
@@ -45,7 +47,7 @@ type session struct {
 }
 
 // attempt runs one stream to its end, and reports whether it was with a leader.
-func (l *Link) attempt(ctx context.Context, peer wire.Peer) (reached bool, err error) {
+func (l *Link) attempt(ctx context.Context, peer wire.Peer, patience time.Duration) (reached bool, err error) {
 	// The stream outlasts ctx by a moment, to say goodbye.
 	streaming, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
@@ -68,7 +70,7 @@ func (l *Link) attempt(ctx context.Context, peer wire.Peer) (reached bool, err e
 			}
 		}
 	})
-	s, err := l.dial(ctx, peer, news)
+	s, err := l.dial(ctx, peer, patience, news)
 	if err != nil {
 		return false, err
 	}
@@ -96,8 +98,8 @@ func (l *Link) attempt(ctx context.Context, peer wire.Peer) (reached bool, err e
 	return s.view != nil, err
 }
 
-func (l *Link) dial(ctx context.Context, peer wire.Peer, news <-chan struct{}) (*session, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+func (l *Link) dial(ctx context.Context, peer wire.Peer, patience time.Duration, news <-chan struct{}) (*session, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer cancel()

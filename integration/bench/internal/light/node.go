@@ -18,11 +18,12 @@ import (
 
 // These are an agent's own values, so that a crowd of light nodes presses on a leader as agents would.
 const (
-	firstPause      = 20 * time.Millisecond
-	longestPause    = time.Second
-	dialTimeout     = 2 * time.Second
-	greetingTimeout = 10 * time.Second
-	sendTimeout     = 10 * time.Second
+	firstPause        = 20 * time.Millisecond
+	longestPause      = time.Second
+	dialTimeout       = 2 * time.Second
+	leaderDialTimeout = 6 * time.Second
+	greetingTimeout   = 10 * time.Second
+	sendTimeout       = 10 * time.Second
 )
 
 type stream = transport.Stream[wire.LeaderMessage, wire.NodeMessage]
@@ -70,18 +71,23 @@ func (n *node) run(ctx context.Context) {
 			}
 		}
 		queue = append(queue, last...)
+		var named wire.Peer
 		for asked := map[placement.NodeID]bool{"": true}; len(queue) > 0; {
 			peer := queue[0]
 			if queue = queue[1:]; asked[peer.ID] {
 				continue
 			}
 			asked[peer.ID] = true
-			reached, better := n.attempt(ctx, peer)
-			if reached {
+			patience := dialTimeout
+			if peer.ID == named.ID {
+				patience = leaderDialTimeout
+			}
+			var reached bool
+			if reached, named = n.attempt(ctx, peer, patience); reached {
 				pause = firstPause / 2
 				break
 			}
-			queue = append([]wire.Peer{better}, queue...)
+			queue = append([]wire.Peer{named}, queue...)
 		}
 		select {
 		case <-time.After(pause/2 + mathrand.N(pause/2)):
@@ -91,8 +97,8 @@ func (n *node) run(ctx context.Context) {
 }
 
 // attempt runs one stream to its end. It reports whether the peer led, or else whom it named.
-func (n *node) attempt(ctx context.Context, peer wire.Peer) (reached bool, better wire.Peer) {
-	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
+func (n *node) attempt(ctx context.Context, peer wire.Peer, dialPatience time.Duration) (reached bool, better wire.Peer) {
+	dialing, cancel := context.WithTimeout(ctx, dialPatience)
 	conn, err := n.credentials.Dial(dialing, transport.ProtocolNode, peer.Address, peer.ID)
 	cancel()
 	if errors.Is(err, context.DeadlineExceeded) || err == nil {
