@@ -20,7 +20,7 @@ var largeFleet = flag.Int("nodes", 5000, "the larger of LightNodes' two sizes; t
 
 const (
 	executorsPerNode = 10
-	executorsPerApp  = 500
+	executorsPerApp  = 100
 	onLightNodes     = ", require: 'pool=" + light.Pool + "'"
 	// Five keepalives.
 	idleCPUWindow = 10 * time.Second

@@ -49,6 +49,8 @@ type Hub struct {
 	nodes   map[placement.NodeID]*presence
 	servers []voters.Server
 	view    *wire.View
+	// lastArrival is when an awaited node last came.
+	lastArrival time.Time
 	// paused holds the nodes that are not down, yet do not answer.
 	paused        tree.Map[placement.NodeID, struct{}]
 	pausedVersion uint64
@@ -62,6 +64,8 @@ type Hub struct {
 type presence struct {
 	heard   time.Time
 	session *session
+	// awaited means on the roll since before this term, and not yet heard in it.
+	awaited bool
 	// quiet means a missed keepalive, or gossip's word that the node is gone.
 	quiet     bool
 	raftIndex uint64
@@ -78,7 +82,7 @@ func NewHub(config Config, servers []voters.Server) *Hub {
 	}
 	state := h.Machine.State()
 	for member := range state.Members() {
-		h.presenceOf(member.Node.ID)
+		h.presenceOf(member.Node.ID).awaited = true
 		h.refresh(state, member.Node.ID)
 	}
 	h.updateView(state)

@@ -126,6 +126,9 @@ func (h *Hub) attach(s *session) {
 	if p.session != nil {
 		p.session.end()
 	}
+	if p.awaited {
+		p.awaited, h.lastArrival = false, time.Now()
+	}
 	p.session, p.heard, p.quiet, p.raftIndex, p.dropped = s, time.Now(), false, 0, nil
 	h.refresh(h.Machine.State(), s.node)
 	h.RollChanged.Fire()

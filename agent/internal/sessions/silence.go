@@ -102,7 +102,12 @@ func (h *Hub) scan(state fsm.State, late time.Duration) (overdue []placement.Nod
 			continue
 		}
 		member, _ := state.Member(id)
-		if deadline := p.heard.Add(allowance(state, member)); !deadline.After(now) {
+		deadline := p.heard.Add(allowance(state, member))
+		// While others are still arriving, this node may only be further back in the line.
+		if lineEnd := h.lastArrival.Add(beat); p.awaited && lineEnd.After(deadline) {
+			deadline = lineEnd
+		}
+		if !deadline.After(now) {
 			overdue = append(overdue, id)
 		} else if deadline.Before(next) {
 			next = deadline
