@@ -73,7 +73,7 @@ func Default() Settings {
 		KeepFiles:     time.Hour,
 		LogLevel:      "info",
 		CertLifetime:  90 * day,
-		SnapshotEvery: 8192,
+		SnapshotEvery: 4096,
 	}
 	if os.Geteuid() == 0 {
 		s.ExecutorUser = "nobody"

@@ -56,7 +56,7 @@ func table(s *Settings) []setting {
 		{"log-json", "false", "write logs as JSON", boolean(&s.LogJSON)},
 		{"cert-lifetime", "90d", "the `DURATION` of the certificates, which renew unattended; default 90d",
 			single(&s.CertLifetime, atLeast(minCertLifetime), time.Duration.String)},
-		{"snapshot-every", "8192", "take a snapshot after `N` log entries; default 8192", single(&s.SnapshotEvery, whole[uint64](1, math.MaxInt32), format[uint64])},
+		{"snapshot-every", "4096", "take a snapshot after `N` log entries; default 4096", single(&s.SnapshotEvery, whole[uint64](1, math.MaxInt32), format[uint64])},
 		{"spot-notice-url", "http://127.0.0.1:8080/notice", "drain this node when `URL` announces its end; default off", text(&s.SpotNoticeURL, orOff(parseURL))},
 	}
 }
