@@ -113,9 +113,6 @@ func (h *Hub) open(ctx context.Context, s *session, caller Caller) error {
 		h.updateView(h.Machine.State())
 	}
 	h.mu.Unlock()
-	h.mu.Lock()
-	h.updateView(h.Machine.State()) // or the node's first view might lack what it has just registered
-	h.mu.Unlock()
 	return h.supply(s)
 }
 

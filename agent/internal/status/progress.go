@@ -209,6 +209,8 @@ func (s Source) tallyNode(t *tally, name string) {
 	}
 	blocker := plan.DrainBlocker(node.ID, s.conditions)
 	switch {
+	case blocker != "" && s.drainIsStuck(node):
+		t.blockers = append(t.blockers, fmt.Sprintf("%s: %s; the drain goes on when that changes", name, blocker))
 	case blocker != "":
 		t.await("%s: %s", name, blocker)
 	case member.Leaving && wire.IsEmpty(plan, node.ID):
@@ -216,4 +218,21 @@ func (s Source) tallyNode(t *tally, name string) {
 	default:
 		t.await("%s is moving its executors", name)
 	}
+}
+
+// drainIsStuck reports whether nothing under way could lift what blocks a drain:
+// no deadline, silent node, pool that may grow, or batch executor about to finish.
+func (s Source) drainIsStuck(node placement.Node) bool {
+	if node.Drain == nil || !node.Drain.Deadline.IsZero() || s.conditions.Hesitant || s.state.Pools.Cluster != nil {
+		return false
+	}
+	for executor := range s.state.Plan.OnNode(node.ID) {
+		app, _ := s.state.Plan.App(executor.ID.App)
+		for group := range app.Spec.Groups {
+			if isBatch(app, group) {
+				return false
+			}
+		}
+	}
+	return true
 }

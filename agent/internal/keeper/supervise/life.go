@@ -83,6 +83,8 @@ func (n *Node) tryAdmit(r *replica, missingFile string) (u *run, delay time.Dura
 	case r.finished():
 	case delay > 0:
 		r.dormant = false
+	case r.order.Hold && r.order.ID.IsMaster():
+		r.report.Waiting = "waits for an older copy to end"
 	case r.order.Hold:
 		r.report.Waiting = "waits for its master, or for an older copy to end"
 	case r.order.leased() && !n.leaseHolds():
