@@ -85,13 +85,14 @@ func (b Build) install(root, dir string) error {
 	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	cgo, race := "0", "-race=false"
+	// Otherwise the build has the tests' own settings, and so shares their compiled packages.
+	env, race := os.Environ(), "-race=false"
 	if withRace() {
-		cgo, race = "1", "-race"
+		env, race = append(env, "CGO_ENABLED=1"), "-race"
 	}
 	cmd := exec.Command("go", "run", race, "-tags="+strings.Join(b.Tags, ","), "-overlay="+overlay,
 		"-exec", fmt.Sprintf("install -m 755 -t '%s'", dir), "./cmd/covey")
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED="+cgo)
+	cmd.Dir, cmd.Env = root, env
 	return runTool(cmd)
 }
 
