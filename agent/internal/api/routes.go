@@ -55,7 +55,7 @@ func (s *Server) endpoints() []endpoint {
 		document(wire.ScalePool, operators, atLeader, scalePool),
 		document(wire.ListPools, viewers, atLeader, listPools),
 		lines(wire.WatchPools, viewers, atLeader, s.watchPools),
-		raw(wire.GetBinary, joiners, atAgent, s.getBinary),
+		raw(wire.GetBinary, joiners, atReplica, s.getBinary),
 		document(wire.FailMachine, joiners, atLeader, failMachine),
 		document(pools.TellSpotNotice, nodes, atLeader, reclaimNode),
 
