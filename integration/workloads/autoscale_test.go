@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,19 @@ func wishing(t *testing.T, m *testmesh.Mesh, master string) (wish func(string)) 
 	return wish
 }
 
+// waitSleepers counts the app's own processes. The autoscale command has the variables of the one that it runs beside.
+func waitSleepers(t *testing.T, m *testmesh.Mesh, count int) (sleepers []testmesh.Process) {
+	t.Helper()
+	testmesh.Eventually(t, fmt.Sprintf("%d processes run", count), func() error {
+		sleepers = slices.DeleteFunc(m.Processes("auto"), func(p testmesh.Process) bool { return p.Args[0] != "sleep" })
+		if len(sleepers) != count {
+			return fmt.Errorf("%v do", sleepers)
+		}
+		return nil
+	})
+	return sleepers
+}
+
 const sleepingMaster = "master: {command: [sleep, '600']},"
 
 func TestAutoscaleGoesUpWithinBoundsAndShowsErrors(t *testing.T) {
@@ -37,7 +51,7 @@ func TestAutoscaleGoesUpWithinBoundsAndShowsErrors(t *testing.T) {
 	a.Run("status", "auto").Want(0, `printed "lots"`)
 
 	wish("50")
-	m.WaitProcesses("auto", 1+4)
+	waitSleepers(t, m, 1+4)
 	waitApp(m, "auto", "the error is gone", func(app wire.AppStatus) bool {
 		return app.Groups["worker"].AutoscaleError == "" && app.Groups["worker"].Desired == 4
 	})
@@ -55,19 +69,21 @@ func TestAutoscaleComesDownWithoutFlappingUnderAnyLeader(t *testing.T) {
 	m := testmesh.Start(t, 3, quickLoss)
 	wish := wishing(t, m, sleepingMaster)
 	wish("3")
-	before := m.WaitProcesses("auto", 1+3)
+	before := waitSleepers(t, m, 1+3)
 	wish("0")
 	testmesh.Consistently(t, time.Second, "a brief dip stops nothing", func() error {
-		if now := m.Processes("auto"); len(now) != len(before) {
-			return fmt.Errorf("%v run", now)
+		for _, p := range before {
+			if !p.Alive() {
+				return fmt.Errorf("%v has ended", p)
+			}
 		}
 		return nil
 	})
-	m.WaitProcesses("auto", 1)
+	waitSleepers(t, m, 1)
 
 	m.Leader().KillHost()
 	wish("2")
-	m.WaitProcesses("auto", 1+2)
+	waitSleepers(t, m, 1+2)
 }
 
 func TestAutoscaleWithoutAMasterKeepsOneExecutor(t *testing.T) {
@@ -75,9 +91,9 @@ func TestAutoscaleWithoutAMasterKeepsOneExecutor(t *testing.T) {
 	m := testmesh.Start(t, 1, testmesh.Options{})
 	wish := wishing(t, m, "")
 	wish("2")
-	m.WaitProcesses("auto", 2)
+	waitSleepers(t, m, 2)
 	wish("0")
-	m.WaitProcesses("auto", 1)
+	waitSleepers(t, m, 1)
 	m.Agents[0].Run("events", "auto").Want(0, "from 2 to 1 (by autoscaler)")
 
 	m.Agents[0].Must("scale", "auto", "0")
