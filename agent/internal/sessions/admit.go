@@ -75,6 +75,7 @@ func (h *Hub) checkAlone(ctx context.Context, s *session) error {
 	if rival == nil || rival.address == s.address {
 		return nil
 	}
+	_ = rival.send(wire.LeaderMessage{}) // a host that has rebooted answers this by closing the old stream
 	ctx, cancel := context.WithTimeout(ctx, twinTimeout)
 	defer cancel()
 	if h.Reach(ctx, s.node, rival.address) != nil || h.sessionOf(s.node) != rival {
