@@ -1,0 +1,188 @@
+package survival_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"covey/integration/internal/testmesh"
+	"covey/transport/wire"
+)
+
+var writeFixture = flag.String("write-fixture", "", "save a new data directory under this `name` in testdata")
+
+func TestRollingUpgradeThroughMixedVersions(t *testing.T) {
+	slow(t)
+	later := laterRelease(t).Binary(t)
+	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: noLoss})
+	voters, earlier := m.Live(), m.Agents[0].Binary
+	door := m.Add("door", "--voter", "never") // stays on the earlier release throughout
+	door.Apply(counters(4) + "---\n" + sleepers("etl", 0))
+	running := m.Processes("count")
+	upgrade := func(a *testmesh.Agent) {
+		a.Stop()
+		door.Must("scale", "etl", "+1", "--detach")
+		a.Binary = later
+		a.Start()
+		m.WaitStatus(a.Name+" has the later release", func(status wire.Status) error {
+			if node := testmesh.Node(status, a.Name); !regexp.MustCompile("^later").MatchString(node.Version) || status.FaultTolerance != 1 {
+				return fmt.Errorf("it is %+v", node)
+			}
+			return nil
+		})
+	}
+	last := voters[2]
+	door.Must("node", "drain", m.Add("idle", "--voter", "never").Name)
+
+	upgrade(voters[0])
+	upgrade(voters[1])
+	for m.Leader() == last {
+		last.Restart()
+	}
+	door.Run("node", "undrain", "idle").Want(1, "voter "+last.Name, `"reopen"`, "upgrade it first")
+	upgrade(last)
+
+	// The earlier release is put back on a voter that has missed the new command.
+	last.Stop()
+	door.Must("node", "undrain", "idle")
+	for _, metIn := range []string{`command "reopen"`, `snapshot that used command "reopen"`} {
+		last.Binary = earlier
+		last.Launch()
+		waitExit(t, last).Want(1, metIn, "upgrade covey on this host")
+		last.Binary = later
+		last.Start()
+		m.WaitReady()
+		last.Must("status", "--stale") // returns once it has caught up
+		last.Stop()
+	}
+	last.Start()
+
+	// Members on the earlier release take work, and no vote.
+	m.Add("old-1")
+	m.Add("old-2")
+	door.Must("scale", "etl", "14")
+	m.WaitVoters(3)
+	m.WaitConverged()
+	wantAlive(t, running)
+	for _, p := range running {
+		countedTo(t, door, p.ID())
+	}
+}
+
+func TestNewerDataDirectoryStopsTheAgentAndStaysAsItIs(t *testing.T) {
+	t.Parallel()
+	m := testmesh.Start(t, 1, testmesh.Options{})
+	a := m.Agents[0]
+	a.Apply(sleepers("etl", 1))
+	for name, key := range map[string]string{"identity.json": "format", "settings.json": "version", "keeper/journal": "version"} {
+		a.Stop()
+		a.KillHost()
+		path := filepath.Join(a.DataDir, name)
+		original, err := os.ReadFile(path)
+		check(t, err)
+		newer := regexp.MustCompile(`("`+key+`": ?)1\b`).ReplaceAll(original, []byte("${1}99"))
+		check(t, os.WriteFile(path, newer, 0o600))
+
+		a.Launch()
+
+		waitExit(t, a).Want(1, path, "99", "newer")
+		if after, _ := os.ReadFile(path); !bytes.Equal(after, newer) {
+			t.Errorf("%s went from %s to %s", name, newer, after)
+		}
+		check(t, os.WriteFile(path, original, 0o600))
+		a.Start()
+		m.WaitProcesses("etl", 1)
+	}
+}
+
+// Each archive is the whole data directory of a one-node mesh, with a snapshot
+// and later log entries. Its keys belong to no real mesh. Never replace one: add another.
+func TestDataDirectoriesOfEarlierReleasesOpen(t *testing.T) {
+	t.Parallel()
+	if *writeFixture != "" {
+		makeFixture(t, filepath.Join("testdata", *writeFixture+".tar.gz"))
+	}
+	archives, _ := filepath.Glob("testdata/*.tar.gz")
+	if len(archives) == 0 {
+		t.Fatal("there is no fixture")
+	}
+	for _, archive := range archives {
+		m := testmesh.New(t, testmesh.Options{})
+		a := m.NewAgent("n1")
+		unpack(t, archive, a.DataDir)
+
+		a.Start()
+
+		_, err := a.Client.Scale(t.Context(), repeatedScale)
+		check(t, err)
+		waitOneMaster(t, m, "etl", 3)
+		a.Must("config", "get").Want(0, "1m35s")
+		a.Must("queue", "list").Want(0, "ml", "disk=ssd")
+		a.Must("token", "list").Want(0, "viewer")
+		a.Must("events").Want(0, "founded", "job has finished")
+		status := m.WaitConverged()
+		if job := testmesh.App(status, "job").Groups["worker"]; job.Done != 1 || job.Failed != 1 || len(status.Nodes) != 1 {
+			t.Errorf("%s gives %+v", archive, status)
+		}
+		a.Must("rollback", "etl")
+		if worker := find(t, m.Processes("etl"), "etl.worker.0"); worker.Env["MODE"] != "old" {
+			t.Errorf("after a rollback the mode is %q", worker.Env["MODE"])
+		}
+		m.Add("n2")
+	}
+}
+
+func makeFixture(t *testing.T, path string) {
+	m := testmesh.Start(t, 1, testmesh.Options{})
+	a := m.Agents[0]
+	a.Must("token", "--role", "viewer", "--ttl", "800000h")
+	useEveryKindOfState(t, a)
+	a.Restart()
+	a.Must("scale", "etl", "3")
+	a.KillHost()
+	var packed bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	archive := tar.NewWriter(zipped)
+	files := os.DirFS(a.DataDir)
+	check(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		content, err := fs.ReadFile(files, name)
+		check(t, err)
+		if name == "keeper/journal" { // the only file that names paths of the host that wrote it
+			content = regexp.MustCompile(`"/[^"]*/(covey-[^"]*)"`).ReplaceAll(content, []byte(`"/elsewhere/$1"`))
+			content = bytes.ReplaceAll(content, []byte(a.DataDir), []byte("/var/lib/covey"))
+		}
+		check(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
+		_, err = archive.Write(content)
+		return err
+	}))
+	check(t, archive.Close())
+	check(t, zipped.Close())
+	check(t, os.WriteFile(path, packed.Bytes(), 0o644))
+}
+
+func unpack(t *testing.T, path, dir string) {
+	packed, err := os.ReadFile(path)
+	check(t, err)
+	zipped, err := gzip.NewReader(bytes.NewReader(packed))
+	check(t, err)
+	archive := tar.NewReader(zipped)
+	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
+		check(t, err)
+		content, err := io.ReadAll(archive)
+		check(t, err)
+		target := filepath.Join(dir, header.Name)
+		check(t, os.MkdirAll(filepath.Dir(target), 0o700))
+		check(t, os.WriteFile(target, content, 0o600))
+	}
+}
