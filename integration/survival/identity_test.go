@@ -122,13 +122,14 @@ func TestNameIsTakenUntilItsNodeIsRemoved(t *testing.T) {
 	second := m.NewAgent(first.Name)
 	second.JoinThrough(founder)
 	second.Launch()
-	if result := waitExit(t, second); result.Code == 0 {
-		t.Fatal(result)
-	} else {
-		result.Want(result.Code, "the name n2 is taken", first.Addr, "--name")
-	}
+	waitExit(t, second).Want(2, "the name n2 is taken", first.Addr, "--name")
 
 	founder.Must("node", "remove", first.Name, "--yes")
+	// For a moment the removed agent still answers, and a joiner must go on to its next seed.
+	joiner := m.NewAgent("n3")
+	joiner.JoinThrough(founder)
+	joiner.Seeds = []string{first.Addr, founder.Addr}
+	joiner.Start()
 	waitExit(t, first).Want(0, "removed")
 	first.Launch()
 	waitExit(t, first).Want(1, "was removed", "delete "+first.DataDir)
@@ -136,7 +137,7 @@ func TestNameIsTakenUntilItsNodeIsRemoved(t *testing.T) {
 	check(t, os.RemoveAll(first.DataDir))
 	first.JoinThrough(founder)
 	first.Start()
-	if status := m.WaitReady(); len(status.Nodes) != 2 || testmesh.Node(status, first.Name).ID == oldID {
+	if status := m.WaitReady(); len(status.Nodes) != 3 || testmesh.Node(status, first.Name).ID == oldID {
 		t.Errorf("want n2 under another id than %s, have %+v", oldID, status.Nodes)
 	}
 }

@@ -76,6 +76,9 @@ func TestEveryStoredFieldSurvivesSnapshotsRestartsAndNewVoters(t *testing.T) {
 	// The log is cut short by now, so the new voter has the state only through a snapshot.
 	heir := m.Add("heir")
 	door.Must(append([]string{"node", "remove", "--yes"}, names(old)...)...)
+	for _, a := range old {
+		waitExit(t, a)
+	}
 
 	if status := m.WaitNodes(wire.NodeDrained, drained); status.Leader != heir.Name {
 		t.Fatalf("%s leads", status.Leader)

@@ -19,16 +19,15 @@ func TestDrainOfAFullMeshWaitsForRoomAndForItsMaster(t *testing.T) {
 	old := waitOneMaster(t, m, "etl", 3)
 	forbidTwoCopies(t, m, old.ID())
 
-	door.Run("node", "drain", old.Node(), "--timeout", "2s").Want(5, "cores")
+	door.Run("node", "drain", old.Node()).Want(5, "cores")
 	if node := testmesh.Node(door.Status(), old.Node()); node.Status != wire.NodeDraining || !strings.Contains(node.DrainBlockedBy, "cores") {
 		t.Fatalf("the node is %+v", node)
 	}
-	drain := m.Background(door.Command("node", "drain", old.Node(), "--timeout", "2m"))
 	wantAlive(t, full)
 
 	m.Add("n3")
 
-	drain.Wait().Want(0)
+	door.Must("node", "drain", old.Node(), "--timeout", "2m")
 	if left := old.Agent.Processes(""); len(left) != 0 || old.Alive() {
 		t.Fatalf("the drain is done, and the node runs %v", left)
 	}

@@ -127,7 +127,7 @@ func (c Config) join(ctx context.Context) error {
 		var failures []string
 		for _, seed := range c.Settings.Join {
 			err := c.ask(ctx, seed, token, request)
-			if code := wire.CodeOf(err); code != wire.CodeUnavailable && code != wire.CodeRateLimited {
+			if code := wire.CodeOf(err); code != wire.CodeUnavailable && code != wire.CodeRateLimited && code != wire.CodeRemoved {
 				return err
 			}
 			failures = append(failures, err.Error())
