@@ -68,7 +68,7 @@ func (c Rollback) apply(e *edit) error {
 		return err
 	}
 	summary := fmt.Sprintf("rolled back to version %d", target.Version)
-	e.note("%s %s", c.App, summary)
+	e.note("%s takes the spec of version %d", c.App, target.Version)
 	e.revise(c.App, summary)
 	return nil
 }

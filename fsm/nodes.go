@@ -109,6 +109,9 @@ type Label struct {
 func (Label) Kind() string { return "label" }
 
 func (c Label) apply(e *edit) error {
+	if _, set := c.Set[placement.LabelNode]; set || slices.Contains(c.Remove, placement.LabelNode) {
+		return invalid("the label %s is the node's name; to change that, restart its agent with --name", placement.LabelNode)
+	}
 	return e.eachNode([]string{c.Name}, func(node placement.Node, member Member) error {
 		edits := map[string]*string{}
 		maps.Copy(edits, member.LabelEdits)

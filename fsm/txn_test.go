@@ -157,6 +157,9 @@ func TestTheRoll(t *testing.T) {
 	}
 
 	s.must(Label{Name: "a", Set: map[string]string{"rack": "r1"}, Remove: []string{"disk"}})
+	if err := s.send(Txn{}, Label{Name: "a", Set: map[string]string{"node": "z"}}); !errors.Is(err, placement.ErrInvalid) {
+		t.Errorf("relabelling the name: %v", err)
+	}
 	moved := enrolment("a")
 	moved.Address = "elsewhere:7700"
 	s.must(Register{moved})

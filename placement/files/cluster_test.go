@@ -69,7 +69,8 @@ func TestClusterFaults(t *testing.T) {
 
 func TestKind(t *testing.T) {
 	for text, want := range map[string]string{
-		AppTemplate(): KindApp, ClusterTemplate(): KindCluster, "name: a\nhead: {}\npols: {}": KindCluster,
+		"nodes: []\nqueues: []": KindScenario,
+		AppTemplate():           KindApp, ClusterTemplate(): KindCluster, "name: a\nhead: {}\npols: {}": KindCluster,
 		"name: a\nqueues: x\nexecutors: {}": KindApp, "": KindApp, "[": KindApp,
 	} {
 		if got := Kind([]byte(text)); got != want {

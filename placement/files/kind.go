@@ -4,12 +4,13 @@ import "slices"
 
 // The kinds of file that [Kind] tells apart.
 const (
-	KindApp     = "app"
-	KindCluster = "cluster"
+	KindApp      = "app"
+	KindCluster  = "cluster"
+	KindScenario = "scenario"
 )
 
-// Kind tells a cluster file from an app file by its keys. A file that is
-// neither counts as an app file, whose reader then names the fault.
+// Kind tells app, cluster and scenario files apart by their keys. A file that is
+// none of them counts as an app file, whose reader then names the fault.
 func Kind(data []byte) string {
 	docs, err := documents("", data, MaxAppBytes)
 	if err != nil || len(docs) == 0 {
@@ -22,6 +23,9 @@ func Kind(data []byte) string {
 	appKeys, clusterKeys := fieldNames(appFields(new(App))), fieldNames(clusterFields(newCluster()))
 	clusterLead := 0
 	for _, entry := range entries {
+		if entry.key == "nodes" || entry.key == "steps" {
+			return KindScenario
+		}
 		if slices.Contains(clusterKeys, entry.key) {
 			clusterLead++
 		}

@@ -93,9 +93,13 @@ func (p *program) readApps(into *submission, paths []string) error {
 // addFile takes the apps of a file that lies in dir.
 func (s *submission) addFile(name string, data []byte, dir string) error {
 	apps, err := files.Apps(name, data)
-	if err != nil && files.Kind(data) == files.KindCluster {
-		return wrongInput("%s describes a cluster, not an app; `covey launch` takes it", name)
-	} else if err != nil {
+	if err != nil {
+		switch files.Kind(data) {
+		case files.KindCluster:
+			return wrongInput("%s describes a cluster, not an app; `covey launch` takes it", name)
+		case files.KindScenario:
+			return wrongInput("%v; if %s is a scenario, `covey simulate` takes it", err, name)
+		}
 		return err
 	}
 	if s.sources == nil {

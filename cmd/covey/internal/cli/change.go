@@ -241,7 +241,7 @@ func committedBut(progress wire.Progress, err error, timeout *duration) error {
 	case progress.Outcome == wire.OutcomeFailed:
 		return exitf(exitFailed, lead+"executors failed%s", reasons(progress))
 	case progress.Outcome == wire.OutcomeBlocked:
-		return exitf(exitNotRunning, lead+"cannot take full effect for now%s", standing(progress))
+		return exitf(exitNotRunning, lead+"cannot take full effect for now%s", reasons(progress))
 	case errors.Is(err, context.DeadlineExceeded):
 		return exitf(exitNotRunning, lead+"has not taken full effect within %s (--timeout)%s", timeout, standing(progress))
 	case errors.Is(err, context.Canceled):
