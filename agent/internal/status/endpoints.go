@@ -41,20 +41,15 @@ func (s Source) Endpoints(app string) (wire.Endpoints, error) {
 
 // Queues lists the queues with what their apps hold.
 func (s Source) Queues() wire.QueueList {
-	apps, milliCores := map[string]int{}, map[string]int64{}
+	apps := map[string]int{}
 	for app := range s.state.Plan.Apps() {
 		apps[app.Spec.Queue]++
-		for executor := range s.state.Plan.Executors(app.Spec.Name) {
-			if !executor.Phase.Finished() && wire.HasNode(s.state.Plan, executor) {
-				milliCores[app.Spec.Queue] += executor.Size.MilliCores
-			}
-		}
 	}
 	list := wire.QueueList{Queues: []wire.QueueStatus{}}
 	for queue := range s.state.Plan.Queues() {
 		list.Queues = append(list.Queues, wire.QueueStatus{
 			Name: queue.Name, Require: append([]string{}, queue.Require...), Apps: apps[queue.Name],
-			MaxCores: float64(queue.MaxMilliCores) / placement.Milli, UsedCores: float64(milliCores[queue.Name]) / placement.Milli,
+			MaxCores: float64(queue.MaxMilliCores) / placement.Milli, UsedCores: float64(s.state.Plan.QueueMilliCores(queue.Name)) / placement.Milli,
 		})
 	}
 	return list

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"covey/agent/internal/voters"
 	"covey/fsm"
 	"covey/placement"
 	"covey/transport/wire"
@@ -61,23 +62,19 @@ func (s Source) header() wire.Status {
 	leader, _ := s.state.Member(s.view.Leader)
 	return wire.Status{
 		PlanVersion: s.state.Plan.Version(), Leader: leader.Node.Name, Stale: s.live == nil,
-		FaultTolerance: s.FaultTolerance(), Nodes: []wire.NodeStatus{}, Apps: []wire.AppStatus{},
+		FaultTolerance: s.faultTolerance(), Nodes: []wire.NodeStatus{}, Apps: []wire.AppStatus{},
 	}
 }
 
-// FaultTolerance is how many more voters may fail before the mesh stops taking changes.
-func (s Source) FaultTolerance() int {
-	var voters, live int
-	for _, server := range s.view.Servers {
-		if !server.Voter {
-			continue
-		}
-		voters++
-		if node, _ := s.state.Plan.Node(server.ID); !node.Down && !s.conditions.Paused(server.ID) {
-			live++
-		}
+func (s Source) faultTolerance() int {
+	servers := make([]voters.Server, len(s.view.Servers))
+	for i, server := range s.view.Servers {
+		servers[i] = voters.Server{ID: server.ID, Voter: server.Voter}
 	}
-	return max(0, live-(voters/2+1))
+	return voters.Tolerance(servers, func(id placement.NodeID) bool {
+		node, _ := s.state.Plan.Node(id)
+		return !node.Down && !s.conditions.Paused(id)
+	})
 }
 
 func (s Source) nodes() []wire.NodeStatus {
