@@ -48,6 +48,7 @@ func TestOversizedRequestsAreRefusedUnread(t *testing.T) {
 	} {
 		response, err := http.ReadResponse(bufio.NewReader(sendTLS(t, a, request)), nil)
 		check(t, err)
+		response.Body.Close()
 		if response.StatusCode != want {
 			t.Errorf("want status %d, have %s", want, response.Status)
 		}

@@ -42,12 +42,6 @@ func (n *Net) BlockUDP(h *Host) (heal func()) {
 	return n.drop(touching(h, "ip protocol udp")...)
 }
 
-// Heal ends every fault of the network.
-func (n *Net) Heal() {
-	n.t.Helper()
-	n.edit(func([]*rule) []*rule { return nil })
-}
-
 func (n *Net) drop(matches ...string) (heal func()) {
 	n.t.Helper()
 	added := &rule{matches}
