@@ -163,10 +163,24 @@ func (g *group) need() int {
 	return int(max(0, min(int64(g.missing()+g.lost.Len()), g.coresLeft()/g.leastCores())))
 }
 
+// desired is how many copies users are told the group should have. Count and
+// total_cores are both limits, and the lower holds; but a batch runs its whole count, in waves.
+func (g *group) desired() int {
+	held := g.live + g.finished()
+	switch {
+	case g.spec.Count == All:
+		return held
+	case g.current.Restart != RestartAlways:
+		return g.spec.Count
+	default:
+		return int(min(int64(g.spec.Count), int64(held)+max(0, g.coresLeft())/g.leastCores()))
+	}
+}
+
 // waiting is how many copies users are told wait. All waits only to get started.
 func (g *group) waiting() int {
 	if g.spec.Count != All {
-		return max(0, g.spec.Count-g.finished()-g.live)
+		return max(0, g.desired()-g.finished()-g.live)
 	}
 	if g.live+g.finished() > 0 {
 		return 0

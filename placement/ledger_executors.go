@@ -91,7 +91,8 @@ func (s ledger) NodeName(e Executor) string {
 
 // GroupCounts counts one group's executors.
 type GroupCounts struct {
-	// Desired is the count asked for; under All, those placed or finished.
+	// Desired is the count asked for, or as many of a service as its total cores
+	// allow; under All, those placed or finished.
 	Desired int
 	// Placed, Ready and Outdated leave out finished copies and those on down nodes.
 	Placed, Ready, Done, Failed, Outdated int
@@ -102,10 +103,7 @@ func (s ledger) Counts(app, group string) GroupCounts {
 	if g == nil {
 		return GroupCounts{}
 	}
-	counts := GroupCounts{g.spec.Count, g.live, g.ready, g.done, g.failed, g.outdated}
-	if g.spec.Count == All {
-		counts.Desired = g.live + g.finished()
-	}
+	counts := GroupCounts{g.desired(), g.live, g.ready, g.done, g.failed, g.outdated}
 	if g.master && s.Finished(app) {
 		counts.Desired = 0
 	}

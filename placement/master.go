@@ -233,13 +233,16 @@ func (p *pass) opensSoon(r request, way seating) bool {
 
 func (p *pass) evictFor(r request, way seating, may func(tenant) bool, cause Cause) bool {
 	var offers []offer
-	fits := way.fits(r)
+	fits, newcomer := way.fits(r), p.app(r.app)
+	if way.partner != nil {
+		newcomer = nil // it brings a companion, so none need be spared
+	}
 	for h := range p.roomiest(0) {
 		if !p.usable(r, h) || !h.suits(r.demand) {
 			continue
 		}
-		others := p.expendable(h, func(t tenant) bool { return may(t) && t.record != way.mover }, p.app(r.app))
-		if victims, ok := h.victims(others, fits); ok {
+		// The mover may be a victim too: it then comes back in what the master leaves.
+		if victims, ok := h.victims(p.expendable(h, may, newcomer), fits); ok {
 			offers = append(offers, offer{candidate: candidate{host: h}, victims: victims}.priced(way.ring(r, h), 0, h.masters))
 		}
 		if len(offers) == preemptionSample {

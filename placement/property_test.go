@@ -101,6 +101,9 @@ func checkRules(s *story, before ledger) string {
 		cores[app.Queue] += e.Size.MilliCores
 		cores[e.ID.App+e.ID.Group] += e.Size.MilliCores
 		counts := s.Counts(e.ID.App, e.ID.Group)
+		if g.Count != All {
+			counts.Desired = g.Count // total_cores is no excuse for starting below min_count
+		}
 		switch was := before.Counts(e.ID.App, e.ID.Group); {
 		case e.ID.IsMaster():
 		case g.TotalMilliCores > 0 && cores[e.ID.App+e.ID.Group] > g.TotalMilliCores:

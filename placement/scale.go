@@ -91,7 +91,9 @@ func (sc scaling) setCounts(counts map[string]Count) error {
 			return invalid("group %s has count: all, which takes no +N or -N; give a number", name)
 		case count.N < -base && count.Relative:
 			return invalid("group %s has a count of %d, so %d would go below zero", name, base, count.N)
-		case count.N < -base:
+		case count == Count{N: All} && g.Autoscale != nil:
+			return invalid("group %s has autoscale, which sets its count; give a number, not all", name)
+		case count.N < -base && count.N != All:
 			return invalid("a count of %d is below zero", count.N)
 		case count.N > MaxExecutorsPerGroup-base:
 			return invalid("group %s would pass the limit of %d executors", name, MaxExecutorsPerGroup)

@@ -106,7 +106,6 @@ func TestScenario(t *testing.T) {
 		"nodes: [{name: w, count: 1e9, cores: 1, memory: 1g}]":                                  "limit",
 		"nodes: [{name: w, gpus: 0.5, cores: 1, memory: 1g}]":                                   "whole",
 		"steps: [{wait: 1s, delete: a}]":                                                        "exactly one",
-		"steps: [{scale: {app: a, count: all}}]":                                                "takes a number",
 		"steps: [{scale: {app: a}}]":                                                            "a count",
 		"steps: [{scale: {app: a, count: +2}}]":                                                 "difference",
 	} {

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -163,9 +162,7 @@ func readScale(v value) (*scenario.Scale, error) {
 			if strings.HasPrefix(text, "+") {
 				return fmt.Errorf("%s looks like a difference; write the count itself", quote(text))
 			}
-			if s.Count, err = ParseCount(text); s.Count == placement.All {
-				return errors.New("scale takes a number; for all that fit, apply the app with count: all")
-			}
+			s.Count, err = ParseCount(text)
 			return err
 		})},
 	})
