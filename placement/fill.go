@@ -24,7 +24,11 @@ func (p *pass) fill(g *group, want, firm int) {
 	if want <= 0 {
 		return
 	}
-	r, placed, promised := p.request(g), 0, 0
+	r, promised := p.request(g), 0
+	placed, later := p.winTotal(r, want)
+	if later && !p.starting {
+		firm = 0
+	}
 	for ring := onNearNode; ring <= r.reach.limit && placed+promised < want; ring++ {
 		placed += p.fillRing(r, ring, want-placed-promised)
 		if left := min(want-placed-promised, p.now(g).need()); left > 0 && p.Hesitant && (ring < r.reach.limit || p.outranksAny(g.priority)) {

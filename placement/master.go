@@ -111,16 +111,8 @@ func (p *pass) movers(a *app) (movers []*record) {
 
 // fits returns the test of whether a host can take the master in this way.
 func (way seating) fits(r request) func(*host) bool {
-	master := tenant{&record{made: r.current, Executor: Executor{ID: MasterID(r.app), Size: r.demand.size}}, r.rules}
 	return func(h *host) bool {
-		if !h.admits(r.demand) {
-			return false
-		}
-		if way.company == nil {
-			return true
-		}
-		master.GPUs = h.pickDevices(master.Size.MilliGPUs)
-		return way.company(h.with(master))
+		return h.admits(r.demand) && (way.company == nil || way.company(h.with(r.asMasterOn(h))))
 	}
 }
 
@@ -133,34 +125,40 @@ func (way seating) ring(r request, h *host) ring {
 
 // placeMaster puts the master in free room.
 func (p *pass) placeMaster(g *group, cause Cause) bool {
+	claims := p.claims(g.app)
 	for _, way := range p.seatings(g) {
 		r := p.request(g)
-		if h := p.hostForMaster(r, way); h != nil && p.attempt(func() bool { return p.seat(r, way, h, cause) }) {
+		if h := p.hostForMaster(r, way, claims); h != nil && p.attempt(func() bool { return p.seat(r, way, h, cause) }) {
 			return true
 		}
 	}
 	return false
 }
 
-// hostForMaster prefers near nodes, then heads, then the fewest masters, then the most free cores.
-func (p *pass) hostForMaster(r request, way seating) *host {
+// hostForMaster prefers near nodes, then those that let its executors start, then heads,
+// then those that cost its executors no place, then the fewest masters, then the most free cores.
+func (p *pass) hostForMaster(r request, way seating, claims []claim) *host {
 	var best candidate
 	silent, fits := 2*anywhere, way.fits(r)
+	const notHead = 2 // weighs more than crowding, and less than stranding
+	penalty := [...]int64{harmless: 0, crowds: 1, strands: 2 * notHead}
 	consider := func(h *host) {
-		c := candidate{host: h, rank: [4]int64{int64(way.ring(r, h)), int64(one(!h.Head)), int64(h.masters), -h.freeCores()}}
+		c := candidate{host: h, rank: [4]int64{int64(way.ring(r, h)), int64(notHead * one(!h.Head)), int64(h.masters), -h.freeCores()}}
 		switch {
 		case best.host != nil && byRank(best, c) <= 0 || !r.reach.allows(h) || !fits(h):
 		case p.paused(h.ID):
 			silent = min(silent, way.ring(r, h))
 		default:
-			best = c
+			if c.rank[1] += penalty[harmOn(h, r, claims)]; best.host == nil || byRank(c, best) < 0 {
+				best = c
+			}
 		}
 	}
 	for h := range p.heads.Values() {
 		consider(h)
 	}
 	for h := range p.roomiest(r.demand.size.MilliCores) {
-		if best.host != nil && best.rank[0] == 0 && (best.Head || best.masters == 0) {
+		if best.host != nil && best.rank[0] == 0 && (best.rank[1] < notHead || best.rank[1] == notHead && best.masters == 0) {
 			break
 		}
 		consider(h)
@@ -193,7 +191,9 @@ func (p *pass) join(r request, h *host) bool {
 	}
 	r.first = p.host(h.ID)
 	return p.attempt(func() bool {
-		p.deal(r, want, func(other *host) bool { return r.reach.ring(other) <= r.reach.ring(h) })
+		if won, _ := p.winTotal(r, want); won == 0 {
+			p.deal(r, want, func(other *host) bool { return r.reach.ring(other) <= r.reach.ring(h) })
+		}
 		return p.host(h.ID).count(r.rules) > 0
 	})
 }
@@ -210,8 +210,9 @@ func (p *pass) forceMaster(g *group, cause Cause) bool {
 		p.wait.onAnyChange = true
 		return false
 	}
+	claims := p.claims(g.app)
 	try := func(may func(tenant) bool) bool {
-		return slices.ContainsFunc(ways, func(way seating) bool { return p.evictFor(r, way, may, cause) })
+		return slices.ContainsFunc(ways, func(way seating) bool { return p.evictFor(r, way, claims, may, cause) })
 	}
 	return ranks && try(below(g.priority)) ||
 		displaces && try(func(t tenant) bool { return t.rules.priority < g.priority || t.ID.App == g.app })
@@ -231,7 +232,7 @@ func (p *pass) opensSoon(r request, way seating) bool {
 	return false
 }
 
-func (p *pass) evictFor(r request, way seating, may func(tenant) bool, cause Cause) bool {
+func (p *pass) evictFor(r request, way seating, claims []claim, may func(tenant) bool, cause Cause) bool {
 	var offers []offer
 	fits, newcomer := way.fits(r), p.app(r.app)
 	if way.partner != nil {
@@ -243,7 +244,9 @@ func (p *pass) evictFor(r request, way seating, may func(tenant) bool, cause Cau
 		}
 		// The mover may be a victim too: it then comes back in what the master leaves.
 		if victims, ok := h.victims(p.expendable(h, may, newcomer), fits); ok {
-			offers = append(offers, offer{candidate: candidate{host: h}, victims: victims}.priced(way.ring(r, h), 0, h.masters))
+			o := offer{candidate: candidate{host: h}, victims: victims}.priced(way.ring(r, h), 0, h.masters)
+			o.rank[0] = 2*o.rank[0] + int64(one(harmOn(h, r, claims) == strands)) // after nearness, before price
+			offers = append(offers, o)
 		}
 		if len(offers) == preemptionSample {
 			break

@@ -123,20 +123,33 @@ func (p *pass) planApp(name string) {
 // grow places the waiting executors of groups that may start.
 func (p *pass) grow(name string) {
 	groups := slices.DeleteFunc(p.openGroups(name), func(g *group) bool { return g.need() == 0 || g.minimum() > 0 })
+	p.hardestFirst(groups, (*group).greed)
 	if !p.probing {
 		p.packTogether(groups)
 	}
-	for _, g := range groups {
+	for i, g := range groups {
+		if g.boundless() && (i == 0 || !groups[i-1].boundless()) && i < len(groups)-1 {
+			p.startEach(groups[i:])
+		}
 		g = p.now(g)
 		want := g.need()
 		if p.probing {
 			want = min(want, 1)
 		}
 		firm := want
-		if g.spec.Count == All && g.spec.TotalMilliCores == 0 {
+		if g.boundless() {
 			firm = g.waiting() // "as many as fit" is no reason to preempt
 		}
 		p.fill(g, want, firm)
+	}
+}
+
+// startEach gives each group under count: all its first executor, before one of them takes the rest.
+func (p *pass) startEach(groups []*group) {
+	for _, g := range groups {
+		if g = p.now(g); g.waiting() > 0 {
+			p.fill(g, 1, 1)
+		}
 	}
 }
 

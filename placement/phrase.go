@@ -32,9 +32,9 @@ func (h *host) phrase(d *demand, o obstacle) phrase {
 	case mastersOnly:
 		return is("for masters only")
 	case wrongLabels:
-		return lacks("label " + d.matcher.unmet(h.Labels))
+		return mismatch(d.matcher, h.Labels, "")
 	case wrongQueueLabels:
-		return lacks(fmt.Sprintf("label %s of queue %s", d.queueMatcher.unmet(h.Labels), d.queue))
+		return mismatch(d.queueMatcher, h.Labels, " of queue "+d.queue)
 	case notNear:
 		return is("not near (relax_after: never)")
 	case keptForMaster:
@@ -67,6 +67,15 @@ func (h *host) phrase(d *demand, o obstacle) phrase {
 	default:
 		return phrase{"has", "have", "room"}
 	}
+}
+
+// mismatch words a selector that the labels fail. A node does not lack what a term such as !spot forbids.
+func mismatch(m matcher, nodeLabels map[string]string, whose string) phrase {
+	terms, forbids := m.unmet(nodeLabels)
+	if forbids {
+		return is("ruled out by " + terms + whose)
+	}
+	return lacks("label " + terms + whose)
 }
 
 // counted writes "1 node" or "2 nodes".

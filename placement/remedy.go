@@ -39,6 +39,11 @@ func (q inquiry) remedies(g *group, d *demand, nearest miss) (remedies []string)
 	return append(remedies, add)
 }
 
+func (h *host) relabel(m matcher) string {
+	terms, _ := m.unmet(h.Labels)
+	return fmt.Sprintf("label %s so that %s", h.Name, terms)
+}
+
 func (h *host) remedy(d *demand, o obstacle) string {
 	free := func(amount, key, left string, worthAsking, possible bool) string {
 		switch {
@@ -56,9 +61,9 @@ func (h *host) remedy(d *demand, o obstacle) string {
 	case nodeDraining:
 		return "undrain " + h.Name
 	case wrongLabels:
-		return fmt.Sprintf("label %s so that %s", h.Name, d.matcher.unmet(h.Labels))
+		return h.relabel(d.matcher)
 	case wrongQueueLabels:
-		return fmt.Sprintf("label %s so that %s", h.Name, d.queueMatcher.unmet(h.Labels))
+		return h.relabel(d.queueMatcher)
 	case notNear, notNearYet:
 		return "let near relax"
 	case perNodeLimit:

@@ -36,7 +36,7 @@ func (p *pass) drain(g *group) {
 // canSpareOne reports whether the group asks only for as many as fit, and has
 // more than it needs. Such a group fills every place, so a drain cannot wait for one.
 func (g *group) canSpareOne() bool {
-	return g.spec.Count == All && g.spec.TotalMilliCores == 0 && g.live > max(1, g.spec.MinCount)
+	return g.boundless() && g.live > max(1, g.spec.MinCount)
 }
 
 // move gives a running copy a place on another node. nowhere means that no node has room for any of the group.

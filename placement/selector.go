@@ -64,16 +64,18 @@ func (m matcher) matches(nodeLabels map[string]string) bool {
 }
 
 // unmet names what the labels lack: the first failing term of each alternative.
-func (m matcher) unmet(nodeLabels map[string]string) string {
+// forbids means that one of them is negative, as !spot is.
+func (m matcher) unmet(nodeLabels map[string]string) (text string, forbids bool) {
 	var lacks []string
 	for _, alternative := range m {
 		terms, _ := alternative.Requirements()
 		for _, term := range terms {
 			if !term.Matches(labels.Set(nodeLabels)) {
 				lacks = append(lacks, term.String())
+				forbids = forbids || term.Matches(labels.Set{})
 				break
 			}
 		}
 	}
-	return strings.Join(lacks, " or ")
+	return strings.Join(lacks, " or "), forbids
 }

@@ -20,7 +20,7 @@ func (a AppSpec) Validate() error {
 				fmt.Sprintf("min_count %d is more than count %d", g.MinCount, g.Count)}
 		}
 	}
-	return nil
+	return a.checkEnv()
 }
 
 // checker keeps the first fault found at or under one key of an app file.

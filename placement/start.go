@@ -9,8 +9,7 @@ func (p *pass) start(name string) bool {
 	if len(gangs) == 0 {
 		return p.seatMaster(name)
 	}
-	// Groups with cores: all go last, since they take whatever is left.
-	slices.SortStableFunc(gangs, func(a, b *group) int { return one(a.current.AllCores) - one(b.current.AllCores) })
+	p.hardestFirst(gangs, (*group).greedAtStart)
 	parts := []func() bool{func() bool { return p.seatMaster(name) }}
 	for _, g := range gangs {
 		minimum := g.minimum()
@@ -46,6 +45,7 @@ func (p *pass) startGroup(g *group, minimum int) bool {
 // waitingGroups returns the groups that could give a colocated master its companion now.
 func (p *pass) waitingGroups(name string) []*group {
 	groups := slices.DeleteFunc(p.openGroups(name), func(g *group) bool { return g.need() == 0 || g.minimum() > 0 && !p.starting })
+	p.hardestFirst(groups, (*group).greed)
 	slices.SortStableFunc(groups, func(a, b *group) int { return one(b.minimum() > 0) - one(a.minimum() > 0) })
 	return groups
 }

@@ -74,7 +74,7 @@ func TestCommitRefusesWhatBreaksARule(t *testing.T) {
 	for want, changes := range map[string][]Change{
 		"lacks cores":     {place(0, "a"), place(1, "a")},
 		"wants no more":   {place(0, "a"), place(1, "b"), place(2, "c")},
-		"lacks label":     {place(0, "spot")},
+		"is ruled out by !spot":     {place(0, "spot")},
 		"is down":         {place(0, "gone")},
 		"no such node":    {place(0, "nowhere")},
 		"out of range":    {place(-1, "a")},

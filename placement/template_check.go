@@ -45,7 +45,7 @@ func (c checker) ports(ports []Port) {
 	variables, numbers := map[string]bool{}, map[int]bool{}
 	for _, port := range ports {
 		c.report("ports", ValidateName("port", port.Name))
-		variable := strings.ToUpper(strings.ReplaceAll(port.Name, "-", "_"))
+		variable := port.variable()
 		c.refuse(variables[variable], "ports", "two ports would both be COVEY_PORT_%s", variable)
 		c.refuse(port.Fixed < 0 || port.Fixed > 65535, "ports", "port %d is not between 1 and 65535", port.Fixed)
 		c.refuse(port.Fixed != 0 && numbers[port.Fixed], "ports", "port %d is given twice", port.Fixed)
