@@ -74,7 +74,7 @@ type AppStatus struct {
 
 // GroupStatus counts one group's executors.
 type GroupStatus struct {
-	// Desired is the count asked for; under count: all, the number placed.
+	// Desired is the count asked for, as far as total_cores allows; under count: all, the number placed.
 	Desired int `json:"desired"`
 	// Placed counts those that hold room on a live node.
 	Placed  int `json:"placed"`
