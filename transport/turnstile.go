@@ -2,8 +2,11 @@ package transport
 
 import (
 	"crypto/tls"
+	"errors"
+	"net"
 	"runtime"
 	"slices"
+	"syscall"
 )
 
 // turnstile lets the handshakes of nodes' streams use half of the processors.
@@ -20,11 +23,27 @@ func (t turnstile) pass(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	}
 	select {
 	case t <- struct{}{}:
-		hello.Conn.(*gatedConn).turn = t
+		conn := hello.Conn.(*gatedConn)
+		if conn.turn = t; hasHungUp(conn.Conn.(*net.TCPConn)) {
+			return nil, errors.New("the caller gave up waiting")
+		}
 		return nil, nil
 	case <-hello.Context().Done():
 		return nil, hello.Context().Err()
 	}
+}
+
+// hasHungUp looks without reading. To answer callers who have left would keep the line long for ever.
+func hasHungUp(conn *net.TCPConn) (gone bool) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return true
+	}
+	err = raw.Control(func(fd uintptr) {
+		n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+		gone = n == 0 && err == nil
+	})
+	return gone || err != nil
 }
 
 func (c *gatedConn) endTurn() {

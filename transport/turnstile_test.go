@@ -40,3 +40,18 @@ func TestStalledHandshakesHoldNoTurn(t *testing.T) {
 		t.Fatalf("%d of %d stalled callers are left, so the others had to time out first", port.gate.strangers, callers)
 	}
 }
+
+func TestACallerWhoHasLeftIsNoticed(t *testing.T) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	caller := must(net.Dial("tcp", listener.Addr().String()))
+	conn := must(listener.Accept()).(*net.TCPConn)
+	defer conn.Close()
+	if hasHungUp(conn) {
+		t.Fatal("a silent caller is taken for gone")
+	}
+	caller.Close()
+	if heard(conn); !hasHungUp(conn) {
+		t.Fatal("a caller who has left is taken for present")
+	}
+}

@@ -16,7 +16,10 @@ import (
 	"covey/transport/wire"
 )
 
-var largeFleet = flag.Int("nodes", 5000, "the larger of LightNodes' two sizes; the smaller is a tenth")
+var (
+	largeFleet = flag.Int("nodes", 5000, "the larger of LightNodes' two sizes; the smaller is a tenth")
+	handshakes = flag.Int("handshakes", 128, "how many light nodes may be in a handshake at once")
+)
 
 const (
 	executorsPerNode = 10
@@ -78,6 +81,11 @@ func BenchmarkLightNodes(b *testing.B) {
 
 func measureFleet(b *testing.B, nodes int) (f fleetFigures) {
 	b.ReportMetric(0, "ns/op")
+	defer func() {
+		if b.Failed() {
+			b.Logf("so far: %+v", f)
+		}
+	}()
 	m := testmesh.Start(b, 3, testmesh.Options{})
 	leader := m.Leader()
 	follower, pid := m.Live(leader)[0], leader.Job().PID()
@@ -194,7 +202,7 @@ func BenchmarkHeadMemory(b *testing.B) {
 
 // startFleet returns once all its nodes have a stream to the leader.
 func startFleet(b *testing.B, m *testmesh.Mesh, nodes int) *light.Fleet {
-	fleet, err := light.Start(b.Context(), m.Agents[0].Addr, m.Agents[0].IssueToken("worker"), nodes)
+	fleet, err := light.Start(b.Context(), m.Agents[0].Addr, m.Agents[0].IssueToken("worker"), nodes, *handshakes)
 	check(b, err)
 	b.Cleanup(fleet.Close)
 	await(b, fleet, connected(nodes))

@@ -53,6 +53,8 @@ func (t *Tally) disconnect(term wire.Term) {
 type Fleet struct {
 	// All advertise this one address, which hangs up on every caller.
 	address string
+	// dialing holds a place for each handshake under way.
+	dialing chan struct{}
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
@@ -62,8 +64,10 @@ type Fleet struct {
 	met     chan struct{}
 }
 
-// Start joins count nodes through a seed, with a worker's token. They then connect by themselves.
-func Start(ctx context.Context, seed, token string, count int) (*Fleet, error) {
+// Start joins count nodes through a seed, with a worker's token. They then connect by
+// themselves, but only so many shake hands at once: real nodes have a processor each,
+// while these would run out of time waiting for one another.
+func Start(ctx context.Context, seed, token string, count, handshakesAtOnce int) (*Fleet, error) {
 	agent, err := client.New(client.Config{Addr: seed, Token: token})
 	if err != nil {
 		return nil, err
@@ -73,7 +77,7 @@ func Start(ctx context.Context, seed, token string, count int) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{address: listener.Addr().String()}
+	f := &Fleet{address: listener.Addr().String(), dialing: make(chan struct{}, handshakesAtOnce)}
 	ctx, f.cancel = context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { listener.Close() })
 	f.running.Go(func() { f.hangUp(listener) })

@@ -98,9 +98,11 @@ func (n *node) run(ctx context.Context) {
 
 // attempt runs one stream to its end. It reports whether the peer led, or else whom it named.
 func (n *node) attempt(ctx context.Context, peer wire.Peer, dialPatience time.Duration) (reached bool, better wire.Peer) {
+	n.fleet.dialing <- struct{}{}
 	dialing, cancel := context.WithTimeout(ctx, dialPatience)
 	conn, err := n.credentials.Dial(dialing, transport.ProtocolNode, peer.Address, peer.ID)
 	cancel()
+	<-n.fleet.dialing
 	if errors.Is(err, context.DeadlineExceeded) || err == nil {
 		n.fleet.update(func(t *Tally) { t.Handshakes++ })
 	}
