@@ -105,6 +105,28 @@ pools:
 	c.destroy("")
 }
 
+func TestNodesFollowAnAutoscaledGroup(t *testing.T) {
+	testmesh.RequireSlow(t)
+	c := newCluster(t)
+	c.launch(`name: trial
+head: {cores: 1, memory: 2g}
+pools:
+  cpu: {cores: 2, memory: 4g, max: 5, autoscale: true, idle_after: 2s}
+`, "").Want(0)
+	wish := c.WriteFile("wish", "4")
+	c.covey("apply --detach " + c.WriteFile("app.yaml", `name: load
+master: {command: [sleep, '600']}
+executors:
+  worker: {command: [sleep, '600'], count: 0, autoscale: {min: 0, max: 8, every: 200ms, command: [cat, `+wish+`]}}
+`)).Want(0)
+	c.waitPool("cpu", "has two machines", func(p wire.PoolStatus) bool { return len(p.Machines) == 2 })
+	c.covey("scale load 4 --timeout 2m").Want(0)
+	c.wantNodes("cpu-1", "cpu-2", "head-1")
+	c.WriteFile("wish", "0")
+	c.waitPool("cpu", "is empty", func(p wire.PoolStatus) bool { return len(p.Machines) == 0 })
+	c.destroy("")
+}
+
 func TestAFailedSetupIsShownAndLaunchResumes(t *testing.T) {
 	testmesh.RequireSlow(t)
 	c := newCluster(t)
