@@ -72,16 +72,16 @@ func TestCommitRefusesWhatBreaksARule(t *testing.T) {
 	small, withGPU := place(0, "a"), place(0, "a")
 	small.Size.MilliCores, withGPU.GPUs = Milli, []int{0}
 	for want, changes := range map[string][]Change{
-		"lacks cores":     {place(0, "a"), place(1, "a")},
-		"wants no more":   {place(0, "a"), place(1, "b"), place(2, "c")},
-		"is ruled out by !spot":     {place(0, "spot")},
-		"is down":         {place(0, "gone")},
-		"no such node":    {place(0, "nowhere")},
-		"out of range":    {place(-1, "a")},
-		"its size":        {small},
-		"those GPUs":      {withGPU},
-		"no such app":     {{Op: OpRemove, ID: MasterID("etl")}},
-		"it has no place": {{Op: OpRemove, ID: small.ID}},
+		"lacks cores":           {place(0, "a"), place(1, "a")},
+		"wants no more":         {place(0, "a"), place(1, "b"), place(2, "c")},
+		"is ruled out by !spot": {place(0, "spot")},
+		"is down":               {place(0, "gone")},
+		"no such node":          {place(0, "nowhere")},
+		"out of range":          {place(-1, "a")},
+		"its size":              {small},
+		"those GPUs":            {withGPU},
+		"no such app":           {{Op: OpRemove, ID: MasterID("etl")}},
+		"it has no place":       {{Op: OpRemove, ID: small.ID}},
 	} {
 		next, err := s.Commit(changes)
 		if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.ledger) {
