@@ -11,13 +11,28 @@ import (
 	"covey/transport/wire"
 )
 
+// waitKnown waits until the processes match the plan, and the voter's own copy
+// holds that plan. A commit needs only a majority, so one voter may lag behind it.
+func waitKnown(t *testing.T, m *testmesh.Mesh, voter *testmesh.Agent) wire.Status {
+	t.Helper()
+	status := m.WaitConverged()
+	testmesh.Eventually(t, voter.Name+" holds the plan", func() error {
+		known, err := voter.Client.Status(t.Context(), wire.StatusQuery{Stale: true})
+		if err == nil && known.PlanVersion < status.PlanVersion {
+			return fmt.Errorf("it has version %d of %d", known.PlanVersion, status.PlanVersion)
+		}
+		return err
+	})
+	return status
+}
+
 func TestTwoOfThreeVotersAreDestroyed(t *testing.T) {
 	t.Parallel()
 	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: quickLoss})
 	survivor, plain := m.Agents[2], m.Add("plain", "--voter", "never")
 	survivor.Apply(sleepers("etl", 4))
 	survivor.Run("recover", "--yes").Want(1, "nothing to recover")
-	before := m.WaitConverged()
+	before := waitKnown(t, m, survivor)
 	survivors := notOn(m.Processes("etl"), m.Agents[:2]...)
 
 	m.Agents[0].KillHost()
@@ -51,7 +66,7 @@ func TestOldVotersJoinTheRecoveredMesh(t *testing.T) {
 	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: noLoss})
 	survivor, old := m.Agents[0], m.Agents[1:]
 	survivor.Apply(sleepers("etl", 3))
-	m.WaitConverged()
+	waitKnown(t, m, survivor)
 	first := m.Processes("etl")
 
 	// The old voters go on for a while, and the survivor never hears of it.
@@ -92,7 +107,7 @@ func TestRunningQuorumStandsDownToARecovery(t *testing.T) {
 	m := testmesh.Start(t, 3, testmesh.Options{Namespaces: true, LostAfter: quickLoss})
 	lone, other := m.Agents[2], m.Agents[0]
 	lone.Apply(sleepers("etl", 3))
-	m.WaitConverged()
+	waitKnown(t, m, lone)
 
 	heal := m.Net.Partition(lone.Host)
 	lone.Must("recover", "--yes") // by mistake: the others are only out of reach
@@ -140,7 +155,7 @@ func TestRecoveryThatACrashCutShortGoesOn(t *testing.T) {
 	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: noLoss})
 	survivor := m.Agents[0]
 	survivor.Apply(sleepers("etl", 3))
-	m.WaitConverged()
+	waitKnown(t, m, survivor)
 	for _, a := range m.Agents {
 		a.Kill()
 	}
