@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 	"covey/transport"
 	"covey/transport/wire"
@@ -186,7 +187,7 @@ func (c *cluster) carry(from, to net.Conn, cut func() bool) {
 	for {
 		size, err := from.Read(buffer)
 		time.Sleep(c.delay)
-		for cut() && sleep(c.ctx, 10*time.Millisecond) {
+		for cut() && notify.Sleep(c.ctx, 10*time.Millisecond) {
 			continue
 		}
 		if _, failed := to.Write(buffer[:size]); err != nil || failed != nil {

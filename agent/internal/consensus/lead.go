@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 )
 
@@ -54,7 +55,7 @@ func (r *Raft) leadTerm(ctx context.Context, number uint64, lead func(context.Co
 	defer end()
 	work.Go(func() {
 		for r.barrier(term) != nil {
-			if !sleep(term, transferRetry) {
+			if !notify.Sleep(term, transferRetry) {
 				return
 			}
 		}
@@ -198,7 +199,7 @@ func write[F raft.Future](ctx context.Context, r *Raft, start func() F) (future 
 		case err == nil:
 			return future, nil
 		case errors.Is(err, raft.ErrLeadershipTransferInProgress):
-			sleep(ctx, transferRetry)
+			notify.Sleep(ctx, transferRetry)
 		case errors.Is(err, raft.ErrNotLeader):
 			return future, ErrNotLeader
 		case errors.Is(err, raft.ErrEnqueueTimeout):
@@ -225,15 +226,5 @@ func await[F raft.Future](ctx context.Context, r *Raft, start func() F) (none F,
 		return none, ctx.Err()
 	case <-r.open.Done():
 		return none, raft.ErrRaftShutdown
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 	"covey/transport"
 )
@@ -66,7 +67,7 @@ func (p *peers) AppendEntries(id raft.ServerID, target raft.ServerAddress, reque
 	case response.Term == request.Term:
 		p.answered(node, request.Term, sent)
 		if !response.Success && !response.NoRetryBackoff { // it cannot write its log just now
-			sleep(p.open, heartbeatTimeout)
+			notify.Sleep(p.open, heartbeatTimeout)
 			response.NoRetryBackoff = true
 		}
 	}
@@ -109,7 +110,7 @@ func (p *peers) RequestPreVote(id raft.ServerID, target raft.ServerAddress, requ
 	}
 	ask := func() error { return p.NetworkTransport.RequestPreVote(id, target, request, response) }
 	err := pastStaleConns(ask)
-	if err == nil && !response.Granted && response.Term <= request.Term && sleep(p.open, preVoteRetry) {
+	if err == nil && !response.Granted && response.Term <= request.Term && notify.Sleep(p.open, preVoteRetry) {
 		return ask()
 	}
 	return err

@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"covey/agent/internal/notify"
 )
 
 const (
@@ -68,7 +70,7 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 			return nil
 		}
 		s.failed(err)
-		sleep(s.open, termRetry)
+		notify.Sleep(s.open, termRetry)
 	}
 }
 
