@@ -10,7 +10,8 @@ import (
 
 // broadcast wakes the senders of the nodes that a new state concerns, and no others.
 func (h *Hub) broadcast(term context.Context) {
-	old, changed := h.Machine.Watch()
+	old, changed := h.first, h.firstChanged
+	h.first = fsm.State{} // or it would be kept for the whole term
 	for {
 		select {
 		case <-term.Done():

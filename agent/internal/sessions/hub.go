@@ -44,6 +44,9 @@ type Hub struct {
 	// RollChanged fires when something changes that bears on who should vote or be forgotten.
 	RollChanged notify.Signal
 	timersMoved notify.Bell
+	// first is the state that the hub was built from. The writer may commit before broadcast starts.
+	first        fsm.State
+	firstChanged <-chan struct{}
 
 	mu      sync.Mutex
 	nodes   map[placement.NodeID]*presence
@@ -80,7 +83,8 @@ func NewHub(config Config, servers []voters.Server) *Hub {
 		Config: config, timersMoved: notify.NewBell(), servers: servers,
 		nodes: map[placement.NodeID]*presence{}, unsettled: map[placement.NodeID]struct{}{}, running: map[groupKey]int{},
 	}
-	state := h.Machine.State()
+	h.first, h.firstChanged = h.Machine.Watch()
+	state := h.first
 	for member := range state.Members() {
 		h.presenceOf(member.Node.ID).awaited = true
 		h.refresh(state, member.Node.ID)
