@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider/boot"
 	"covey/fsm"
 	"covey/placement/cluster"
 )

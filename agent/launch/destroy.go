@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"covey/agent/internal/notify"
-	"covey/agent/internal/providers"
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/catalog"
 	"covey/fsm"
 	"covey/placement/cluster"
 	"covey/transport/client"
@@ -49,7 +49,7 @@ func Destroy(ctx context.Context, file *File, options Options) (Destroyed, error
 		}
 		defer held.Close()
 	}
-	p, err := providers.Open(ctx, r.cluster())
+	p, err := catalog.Open(ctx, r.cluster())
 	if err != nil {
 		return result, err
 	}

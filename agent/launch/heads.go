@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/placement/cluster"
 	"covey/transport/client"
 	"covey/transport/wire"

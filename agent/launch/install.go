@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"covey/agent/internal/notify"
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
 	"covey/transport/wire"
 )
 

@@ -16,9 +16,9 @@ import (
 	"sync"
 	"time"
 
-	"covey/agent/internal/providers"
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/catalog"
 	"covey/fsm"
 	"covey/placement/cluster"
 	"covey/transport/client"
@@ -152,7 +152,7 @@ func (l *launcher) prepare(ctx context.Context, file File, scratch string) (err 
 
 func (l *launcher) open(ctx context.Context) (err error) {
 	l.cluster.ID = l.record.ID
-	if l.provider, err = providers.Open(ctx, l.record.cluster()); err != nil {
+	if l.provider, err = catalog.Open(ctx, l.record.cluster()); err != nil {
 		return invalid("%v", err)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/placement/cluster"
 	"covey/transport/client"
 )

@@ -11,7 +11,7 @@ import (
 
 	"covey/agent/internal/planning"
 	"covey/agent/internal/pools"
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider/boot"
 	"covey/fsm"
 	"covey/placement"
 	"covey/placement/validate"

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"covey/agent/internal/notify"
-	"covey/agent/internal/providers"
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/catalog"
 	"covey/fsm"
 	"covey/transport"
 )
@@ -188,7 +188,7 @@ func (l *loop) open(ctx context.Context, c fsm.Cluster) (provider.Provider, erro
 	if _, err := os.Stat(dir); err != nil {
 		return nil, errors.New("the leader is not a head that launch set up, so it cannot call the provider; start other members with --voter never")
 	}
-	p, err := providers.Open(ctx, provider.Cluster{ID: c.ID, Spec: c.Spec, Dir: dir})
+	p, err := catalog.Open(ctx, provider.Cluster{ID: c.ID, Spec: c.Spec, Dir: dir})
 	if err == nil {
 		o.cluster, o.provider = c, p
 	}

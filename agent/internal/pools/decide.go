@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/fsm"
 	"covey/placement"
 )

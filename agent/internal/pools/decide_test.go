@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/fsm"
 	"covey/placement"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/fsm"
 )
 

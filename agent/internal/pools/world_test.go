@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"covey/agent/provider"
+	"covey/agent/internal/provider"
 	"covey/fsm"
 	"covey/placement"
 	"covey/placement/files"

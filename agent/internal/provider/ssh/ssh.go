@@ -15,10 +15,10 @@ import (
 	"strings"
 	"sync"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/batch"
-	"covey/agent/provider/internal/remote"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/batch"
+	"covey/agent/internal/provider/internal/remote"
 	"covey/placement/cluster"
 	"covey/transport"
 )

@@ -1,6 +1,6 @@
 package batch
 
-import "covey/agent/provider"
+import "covey/agent/internal/provider"
 
 // Fill calls fill for every order, and returns what a provider's Add does.
 func Fill(orders []provider.Order, fill func(provider.Order) error) (granted []string, err error) {

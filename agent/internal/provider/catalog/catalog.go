@@ -1,15 +1,15 @@
-// Package providers opens the provider that a cluster file names.
-package providers
+// Package catalog opens the provider that a cluster file names.
+package catalog
 
 import (
 	"context"
 	"fmt"
 
-	"covey/agent/provider"
-	"covey/agent/provider/ec2"
-	"covey/agent/provider/exec"
-	"covey/agent/provider/local"
-	"covey/agent/provider/ssh"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/ec2"
+	"covey/agent/internal/provider/exec"
+	"covey/agent/internal/provider/local"
+	"covey/agent/internal/provider/ssh"
 	"covey/placement/cluster"
 )
 

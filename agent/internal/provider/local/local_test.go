@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"covey/agent/provider"
-	"covey/agent/provider/internal/conformance"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/internal/conformance"
 	"covey/placement/cluster"
 )
 

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/program"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/program"
 	"covey/placement"
 )
 

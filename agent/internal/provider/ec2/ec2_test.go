@@ -14,9 +14,9 @@ import (
 	"sync"
 	"testing"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/conformance"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/conformance"
 	"covey/placement/cluster"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider/boot"
 	"covey/placement/cluster"
 )
 

@@ -12,9 +12,9 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/batch"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/batch"
 	"covey/placement/cluster"
 )
 

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/batch"
-	"covey/agent/provider/internal/program"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/batch"
+	"covey/agent/internal/provider/internal/program"
 )
 
 const loopback = "127.0.0.1"

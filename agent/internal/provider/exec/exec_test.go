@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"covey/agent/provider"
-	"covey/agent/provider/internal/conformance"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/internal/conformance"
 	"covey/placement/cluster"
 )
 
 func TestTheExampleProgramConforms(t *testing.T) {
-	example, err := filepath.Abs("../../../examples/cluster-provider.py")
+	example, err := filepath.Abs("../../../../examples/cluster-provider.py")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"covey/agent/provider"
-	"covey/agent/provider/boot"
+	"covey/agent/internal/provider"
+	"covey/agent/internal/provider/boot"
 	"covey/placement/cluster"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"covey/agent/provider/boot"
-	"covey/agent/provider/internal/program"
+	"covey/agent/internal/provider/boot"
+	"covey/agent/internal/provider/internal/program"
 )
 
 const (
