@@ -14,6 +14,7 @@ import (
 
 	"covey/placement"
 	"covey/placement/files"
+	"covey/transport"
 )
 
 const (
@@ -104,7 +105,7 @@ func splitAddress(text string) (host, port string, err error) {
 	_, ipErr := netip.ParseAddr(host)
 	number, portErr := strconv.ParseUint(cmp.Or(port, "0"), 10, 16)
 	if portErr != nil || (host != "" && ipErr != nil && !hostName.MatchString(host)) {
-		return "", "", fmt.Errorf("%.80q is not an address; write HOST or HOST:PORT, such as host-a:%d, with a port up to 65535", text, DefaultPort)
+		return "", "", fmt.Errorf("%.80q is not an address; write HOST or HOST:PORT, such as host-a:%d, with a port up to 65535", text, transport.DefaultPort)
 	}
 	if port != "" {
 		port = strconv.FormatUint(number, 10)
@@ -114,7 +115,7 @@ func splitAddress(text string) (host, port string, err error) {
 
 func parseBind(text string) (string, error) {
 	host, port, err := splitAddress(text)
-	return net.JoinHostPort(cmp.Or(host, "0.0.0.0"), cmp.Or(port, strconv.Itoa(DefaultPort))), err
+	return net.JoinHostPort(cmp.Or(host, "0.0.0.0"), cmp.Or(port, strconv.Itoa(transport.DefaultPort))), err
 }
 
 func parseListener(text string) (string, error) {
@@ -138,7 +139,7 @@ func splitReachable(text string) (host, port string, err error) {
 
 func parseSeed(text string) (string, error) {
 	host, port, err := splitReachable(text)
-	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(DefaultPort))), err
+	return net.JoinHostPort(host, cmp.Or(port, strconv.Itoa(transport.DefaultPort))), err
 }
 
 func parseAdvertise(text string) (string, error) {

@@ -12,10 +12,8 @@ import (
 	"time"
 
 	"covey/placement/files"
+	"covey/transport"
 )
-
-// DefaultPort is the agents' port, TCP and UDP, where an address names none.
-const DefaultPort = 7700
 
 // Settings configure one agent.
 type Settings struct {
@@ -65,7 +63,7 @@ func Default() Settings {
 	name, _ := os.Hostname() // without one, the agent asks for --name
 	s := Settings{
 		Name:          name,
-		Bind:          fmt.Sprintf("0.0.0.0:%d", DefaultPort),
+		Bind:          fmt.Sprintf("0.0.0.0:%d", transport.DefaultPort),
 		DataDir:       DefaultDataDir(),
 		LostAfter:     10 * time.Second,
 		PortMin:       20000,

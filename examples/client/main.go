@@ -34,7 +34,7 @@ func scale(app, count string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	if _, err := mesh.Scale(ctx, wire.ScaleRequest{App: app, Count: count}); err != nil {
+	if _, err := mesh.Scale(ctx, wire.ScaleRequest{App: app, Count: wire.Count(count)}); err != nil {
 		return err
 	}
 	progress, err := mesh.Wait(ctx, wire.ProgressQuery{Apps: []string{app}}, nil)

@@ -60,7 +60,7 @@ func apply(b *testing.B, c *client.Client, document string) {
 
 // scale returns once the count is committed.
 func scale(ctx context.Context, c *client.Client, app string, count int) error {
-	_, err := c.Scale(ctx, wire.ScaleRequest{ChangeOptions: brief, App: app, Count: strconv.Itoa(count)})
+	_, err := c.Scale(ctx, wire.ScaleRequest{ChangeOptions: brief, App: app, Count: wire.Count(strconv.Itoa(count))})
 	return err
 }
 

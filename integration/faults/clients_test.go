@@ -92,7 +92,7 @@ func (u *user) read(op operation) {
 
 // write sends one request until its outcome is known.
 func (u *user) write(op operation) {
-	request := wire.ScaleRequest{App: op.app, Count: fmt.Sprint(op.amount)}
+	request := wire.ScaleRequest{App: op.app, Count: wire.Count(fmt.Sprint(op.amount))}
 	request.RequestID = cryptorand.Text()
 	switch op.verb {
 	case add:

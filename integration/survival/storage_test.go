@@ -116,7 +116,7 @@ func TestLeadersDiskFillsWhileScaling(t *testing.T) {
 	// The log's file has some room of its own left.
 	version := uint64(1)
 	for ; door.Status().Leader == full.Name; version++ {
-		_, err := door.Client.Scale(t.Context(), wire.ScaleRequest{App: "etl", Count: fmt.Sprint(3 + version%2)})
+		_, err := door.Client.Scale(t.Context(), wire.ScaleRequest{App: "etl", Count: wire.Count(fmt.Sprint(3 + version%2))})
 		if check(t, err); version > 2000 {
 			t.Fatal("the node with the full disk still leads")
 		}

@@ -25,9 +25,9 @@ func Upload[Request, Answer any](ctx context.Context, c *Client, route wire.Rout
 		effect: prepare(route.Method, &request),
 		build: func(ctx context.Context) (*http.Request, error) {
 			if content == nil || content.Size() == 0 {
-				return route.NewRequest(ctx, c.BaseURL(), request, nil)
+				return route.NewRequest(ctx, c.baseURL(), request, nil)
 			}
-			sent, err := route.NewRequest(ctx, c.BaseURL(), request, io.NewSectionReader(content, 0, content.Size()))
+			sent, err := route.NewRequest(ctx, c.baseURL(), request, io.NewSectionReader(content, 0, content.Size()))
 			if err == nil {
 				sent.ContentLength = content.Size()
 			}
@@ -71,7 +71,7 @@ type callersError struct{ error }
 // builder encodes the request as it stands at each attempt.
 func builder[Request, Answer any](c *Client, route wire.Route[Request, Answer], request *Request) func(context.Context) (*http.Request, error) {
 	return func(ctx context.Context) (*http.Request, error) {
-		return route.NewRequest(ctx, c.BaseURL(), *request, nil)
+		return route.NewRequest(ctx, c.baseURL(), *request, nil)
 	}
 }
 

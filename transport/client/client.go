@@ -90,8 +90,7 @@ func New(config Config) (*Client, error) {
 // Close drops idle connections. The client stays usable.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// BaseURL is the start of every URL that is sent through [Client.RoundTripper].
-func (c *Client) BaseURL() string {
+func (c *Client) baseURL() string {
 	if c.socket != "" {
 		return "http://agent"
 	}
@@ -106,7 +105,7 @@ type authorized struct{ client *Client }
 
 func (a authorized) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.URL.Scheme, request.URL.Host, _ = strings.Cut(a.client.BaseURL(), "://")
+	request.URL.Scheme, request.URL.Host, _ = strings.Cut(a.client.baseURL(), "://")
 	request.Header.Del("Authorization")
 	if a.client.bearer != "" {
 		request.Header.Set("Authorization", a.client.bearer)

@@ -21,6 +21,11 @@ type TokenRequest struct {
 	TTL string `json:"ttl,omitempty"`
 }
 
+// TokenQuery names one token.
+type TokenQuery struct {
+	ID string `path:"id"`
+}
+
 // TokenInfo describes a token without its secret.
 type TokenInfo struct {
 	ID   string `json:"id"`

@@ -67,10 +67,10 @@ type ScaleRequest struct {
 	ChangeOptions
 	App string `json:"-" path:"app"`
 	// Count is "8", "+2", "-1" or "all", for an app with one group.
-	Count string `json:"count,omitempty"`
+	Count Count `json:"count,omitempty"`
 	// Groups holds such a count for each named group.
-	Groups     map[string]string `json:"groups,omitempty"`
-	TotalCores *float64          `json:"total_cores,omitempty"`
+	Groups     map[string]Count `json:"groups,omitempty"`
+	TotalCores *float64         `json:"total_cores,omitempty"`
 	// Remove stops exactly these executors and lowers the count.
 	Remove []string `json:"remove,omitempty"`
 }

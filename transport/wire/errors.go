@@ -58,3 +58,8 @@ type Finding struct {
 	Level   string `json:"level"`
 	Message string `json:"message"`
 }
+
+// Failure is the body of every answer whose status is not 200.
+type Failure struct {
+	Error *Error `json:"error"`
+}

@@ -32,7 +32,7 @@ type PoolScaleRequest struct {
 	ChangeOptions
 	Name string `json:"-" path:"name"`
 	// Count is "8", "+2" or "-1".
-	Count string `json:"count"`
+	Count Count `json:"count"`
 	// Suppress names validators to skip, or "all".
 	Suppress []string `json:"suppress,omitempty"`
 	// FailOn is "warning" to let warnings refuse the request.

@@ -6,9 +6,6 @@ import (
 	"covey/placement"
 )
 
-// None is the request or answer of a route that needs none.
-type None struct{}
-
 // StatusQuery asks for the status document.
 type StatusQuery struct {
 	// Apps limits the document to these, which must exist.
@@ -123,33 +120,4 @@ type Event struct {
 	App      string    `json:"app,omitempty"`
 	Node     string    `json:"node,omitempty"`
 	Message  string    `json:"message"`
-}
-
-// TokenQuery names one token.
-type TokenQuery struct {
-	ID string `path:"id"`
-}
-
-// MeshConfig holds the settings of the whole mesh.
-type MeshConfig struct {
-	// LostAfter is a duration such as "10s".
-	LostAfter string `json:"lost_after"`
-}
-
-// AgentInfo describes the agent that answers.
-type AgentInfo struct {
-	Name    string           `json:"name"`
-	ID      placement.NodeID `json:"id"`
-	Mesh    string           `json:"mesh"`
-	Address string           `json:"address"`
-	Version string           `json:"version"`
-	// Caller is the role that the request was given.
-	Caller Role `json:"caller"`
-	// CA is the mesh's certificate authority, in PEM.
-	CA string `json:"ca"`
-}
-
-// Health says whether an agent is in touch with a leader. If not, the HTTP status is 503.
-type Health struct {
-	Healthy bool `json:"healthy"`
 }

@@ -37,13 +37,13 @@ const (
 	Bytes
 )
 
-// Failure is the body of every answer whose status is not 200.
-type Failure struct {
-	Error *Error `json:"error"`
-}
+// None is the request or answer of a route that needs none.
+type None struct{}
 
-// HasJSONBody reports whether requests carry a JSON body.
-func (r Route[Request, Answer]) HasJSONBody() bool { return r.Method != http.MethodGet && !r.Upload }
+// PatienceHeader holds how long an agent may wait for a leader, as a duration such as "5s".
+const PatienceHeader = "Covey-Patience"
+
+func (r Route[Request, Answer]) hasJSONBody() bool { return r.Method != http.MethodGet && !r.Upload }
 
 // NewRequest encodes a request for the agent at base, such as "https://host:7700".
 // Upload is the body of an Upload route, and nil otherwise.
@@ -62,7 +62,7 @@ func (r Route[Request, Answer]) NewRequest(ctx context.Context, base string, req
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
-	if r.HasJSONBody() {
+	if r.hasJSONBody() {
 		body, err := json.Marshal(request)
 		if err != nil {
 			return nil, fmt.Errorf("encode request: %w", err)
@@ -72,10 +72,13 @@ func (r Route[Request, Answer]) NewRequest(ctx context.Context, base string, req
 	return http.NewRequestWithContext(ctx, r.Method, base+path, upload)
 }
 
+// An agent cannot tell a slip from a name that a later release brought.
+const slipOrNewer = "check its spelling or, if the client is newer than the mesh's agents, upgrade them"
+
 // ReadRequest decodes what NewRequest encoded. Unknown fields and parameters are errors.
 func (r Route[Request, Answer]) ReadRequest(from *http.Request) (Request, error) {
 	var request Request
-	if r.HasJSONBody() {
+	if r.hasJSONBody() {
 		if err := readBody(from.Body, &request); err != nil {
 			return request, err
 		}
@@ -92,7 +95,7 @@ func (r Route[Request, Answer]) ReadRequest(from *http.Request) (Request, error)
 		}
 	}
 	for name := range query {
-		return request, Errorf(CodeInvalid, "%s %s has no parameter %q", r.Method, r.Path, name)
+		return request, Errorf(CodeInvalid, "%s %s has no parameter %q; %s", r.Method, r.Path, name, slipOrNewer)
 	}
 	return request, nil
 }
@@ -105,6 +108,9 @@ func readBody[Request any](body io.Reader, request *Request) error {
 		return Errorf(CodeTooLarge, "the request is larger than the limit of %d bytes", tooLarge.Limit)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
+		if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+			return Errorf(CodeInvalid, "the request's body has the unknown field %.80s; %s", name, slipOrNewer)
+		}
 		return Errorf(CodeInvalid, "the request's body: %v", err)
 	}
 	if decoder.More() {

@@ -51,6 +51,3 @@ var (
 	GetDoctor  = Route[None, Diagnosis]{Method: "GET", Path: "/v1/doctor", Summary: "Faults of links, clocks, disks and versions"}
 	GetOpenAPI = Route[None, None]{Method: "GET", Path: "/v1/openapi.json", Summary: "This API's OpenAPI document", Answer: Bytes}
 )
-
-// PatienceHeader holds how long an agent may wait for a leader, as a duration such as "5s".
-const PatienceHeader = "Covey-Patience"

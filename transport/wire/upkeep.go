@@ -1,5 +1,31 @@
 package wire
 
+import "covey/placement"
+
+// MeshConfig holds the settings of the whole mesh.
+type MeshConfig struct {
+	// LostAfter is a duration such as "10s".
+	LostAfter string `json:"lost_after"`
+}
+
+// AgentInfo describes the agent that answers.
+type AgentInfo struct {
+	Name    string           `json:"name"`
+	ID      placement.NodeID `json:"id"`
+	Mesh    string           `json:"mesh"`
+	Address string           `json:"address"`
+	Version string           `json:"version"`
+	// Caller is the role that the request was given.
+	Caller Role `json:"caller"`
+	// CA is the mesh's certificate authority, in PEM.
+	CA string `json:"ca"`
+}
+
+// Health says whether an agent is in touch with a leader. If not, the HTTP status is 503.
+type Health struct {
+	Healthy bool `json:"healthy"`
+}
+
 // FileQuery names a shipped file by the SHA-256 of its content, in hex.
 type FileQuery struct {
 	Digest string `path:"digest"`

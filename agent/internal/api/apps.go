@@ -111,12 +111,13 @@ func scale(c *call, request wire.ScaleRequest) (wire.ChangeResult, error) {
 
 func scaleCommand(request wire.ScaleRequest) (command placement.ScaleApp, err error) {
 	command = placement.ScaleApp{App: request.App, Counts: map[string]placement.Count{}}
-	counts := map[string]string{}
+	counts := map[string]wire.Count{}
 	maps.Copy(counts, request.Groups)
 	if request.Count != "" {
 		counts[""] = request.Count
 	}
-	for group, text := range counts {
+	for group, count := range counts {
+		text := string(count)
 		digits := strings.TrimPrefix(strings.TrimPrefix(text, "-"), "+")
 		n, err := files.ParseCount(digits)
 		if err != nil {

@@ -43,7 +43,7 @@ func setCluster(c *call, request wire.ClusterRequest) (wire.PoolChange, error) {
 }
 
 func scalePool(c *call, request wire.PoolScaleRequest) (wire.PoolChange, error) {
-	count, err := strconv.ParseInt(request.Count, 10, 32)
+	count, err := strconv.ParseInt(string(request.Count), 10, 32)
 	if err != nil {
 		return wire.PoolChange{}, wire.Errorf(wire.CodeInvalid, "%.40q is not a number of nodes; write 8, +2 or -1", request.Count)
 	}
@@ -55,7 +55,7 @@ func scalePool(c *call, request wire.PoolScaleRequest) (wire.PoolChange, error) 
 	if err != nil {
 		return wire.PoolChange{}, err
 	}
-	result, err := c.changePools(request.ChangeOptions, fsm.ScalePool{Name: request.Name, Count: int(count), Relative: strings.ContainsAny(request.Count, "+-")})
+	result, err := c.changePools(request.ChangeOptions, fsm.ScalePool{Name: request.Name, Count: int(count), Relative: strings.ContainsAny(string(request.Count), "+-")})
 	result.Findings = findings
 	return result, err
 }

@@ -33,7 +33,7 @@ func TestScaleArguments(t *testing.T) {
 		"--json scale --detach etl -12":                   {Count: "-12"},
 		"scale --timeout 5s etl --detach -2 --timeout 6s": {Count: "-2"},
 		"--token= scale --detach etl -- -2":               {Count: "-2"},
-		"scale etl a=-1 b=all --detach":                   {Groups: map[string]string{"a": "-1", "b": "all"}},
+		"scale etl a=-1 b=all --detach":                   {Groups: map[string]wire.Count{"a": "-1", "b": "all"}},
 		"scale etl --total-executor-cores 1.5 --detach":   {TotalCores: new(1.5)},
 		"scale etl --remove etl.w.1 etl.w.2 --detach":     {Remove: []string{"etl.w.1", "etl.w.2"}},
 	} {

@@ -62,7 +62,7 @@ A paused pool tries again.`,
 	yes, validators, flags := addYesFlag(cmd), addValidatorFlags(cmd), addMachineFlags(cmd)
 	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
 		send := func(dryRun bool) (wire.PoolChange, error) {
-			request := wire.PoolScaleRequest{ChangeOptions: flags.options, Name: args[0], Count: args[1], Suppress: validators.suppress, FailOn: validators.failOn}
+			request := wire.PoolScaleRequest{ChangeOptions: flags.options, Name: args[0], Count: wire.Count(args[1]), Suppress: validators.suppress, FailOn: validators.failOn}
 			request.DryRun, request.Brief = dryRun, !p.json
 			ctx, cancel := context.WithTimeout(ctx, defaultChangeTimeout)
 			defer cancel()

@@ -56,15 +56,15 @@ func readScale(request *wire.ScaleRequest, args []string, totalCores string) err
 			return fmt.Errorf("group %s is given twice", group)
 		case named:
 			if request.Groups == nil {
-				request.Groups = map[string]string{}
+				request.Groups = map[string]wire.Count{}
 			}
-			request.Groups[group] = count
+			request.Groups[group] = wire.Count(count)
 		case len(request.Remove) > 0 && strings.Contains(arg, "."):
 			request.Remove = append(request.Remove, arg)
 		case request.Count != "":
 			return fmt.Errorf("%q and %q are two counts; give one, or GROUP=N for each group", request.Count, arg)
 		default:
-			request.Count = arg
+			request.Count = wire.Count(arg)
 		}
 	}
 	if totalCores != "" {
