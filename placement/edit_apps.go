@@ -20,10 +20,10 @@ type Applied struct {
 }
 
 func (s ledger) ApplyApp(spec AppSpec, now time.Time) (ledger, Applied, error) {
-	if err := spec.Validate(); err != nil {
+	spec = spec.WithDefaults()
+	if err := spec.checkFile(); err != nil {
 		return s, Applied{}, err
 	}
-	spec = spec.WithDefaults()
 	if err := s.findQueue(spec.Queue); err != nil {
 		return s, Applied{}, err
 	}

@@ -62,20 +62,28 @@ func (e *editor) putApp(a *app) {
 	}
 }
 
-// swap puts next in old's place; either may be nil. All changes of a copy pass through here.
+// swap puts next in old's place; either may be nil.
 func (e *editor) swap(old, next *record) {
 	id := cmp.Or(old, next).ID
-	a := *e.app(id.App)
-	before := a.group(id.Group)
-	a.sumOut(before)
-	g := *before
+	a := e.app(id.App)
+	g := a.group(id.Group)
 	if old != nil {
-		g.tally(e.batch, old, -1)
 		e.occupy(tenant{old, g.rules}, -1)
 	}
 	if next != nil {
-		g.tally(e.batch, next, +1)
 		e.occupy(tenant{next, g.rules}, +1)
+	}
+	e.regroup(*a, *g, old, next)
+}
+
+// regroup is the part of a swap that concerns the group and its app.
+func (e *editor) regroup(a app, g group, old, next *record) {
+	a.sumOut(&g)
+	if old != nil {
+		g.tally(e.batch, old, -1)
+	}
+	if next != nil {
+		g.tally(e.batch, next, +1)
 	}
 	a.sumIn(e.batch, &g)
 	e.putApp(&a)
@@ -88,22 +96,33 @@ func (e *editor) occupy(t tenant, sign int) {
 	}
 	h := e.host(t.Node)
 	e.putHost(h, h.adjusted(e.batch, t, sign))
-	q := e.queue(t.rules.queue)
-	q.usedCores += int64(sign) * t.Size.MilliCores
-	e.queues = e.queues.SetIn(e.batch, q.Name, q)
-	if t.preemptible() {
-		e.priorities = addTo(e.batch, e.priorities, t.rules.priority, sign)
-	}
+	e.charge(t.rules, int64(sign)*t.Size.MilliCores, sign*one(t.preemptible()))
 	e.departures += one(sign < 0)
+}
+
+// charge adds to the cores of a group's queue, and to the executors that could be preempted at its priority.
+func (e *editor) charge(r *rules, milliCores int64, preemptible int) {
+	q := e.queue(r.queue)
+	q.usedCores += milliCores
+	e.queues = e.queues.SetIn(e.batch, q.Name, q)
+	if preemptible != 0 {
+		e.priorities = addTo(e.batch, e.priorities, r.priority, preemptible)
+	}
 }
 
 func (t tenant) preemptible() bool { return !t.rules.master && !t.runsOnce() }
 
-// amend replaces a record with a changed copy of it.
+// amend replaces an unfinished record with a changed copy of it, which must take the same room.
 func (e *editor) amend(r *record, change func(*record)) {
 	next := *r
 	change(&next)
-	e.swap(r, &next)
+	a, old := e.app(r.ID.App), e.host(r.Node)
+	g, h := a.group(r.ID.Group), *old
+	s := h.share(g.rules)
+	s.members = s.members.SetIn(e.batch, r.ID.Index, &next)
+	h.shares = h.shares.SetIn(e.batch, g.key, s)
+	e.putHost(old, &h)
+	e.regroup(*a, *g, r, &next)
 }
 
 // retire takes a copy out of the plan and awaits its end; next, if any, takes its ID.

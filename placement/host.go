@@ -95,6 +95,12 @@ func (h *host) with(t tenant) *host    { return h.adjusted(nil, t, +1) }
 func (h *host) without(t tenant) *host { return h.adjusted(nil, t, -1) }
 
 func (h host) adjusted(b *tree.Batch, t tenant, sign int) *host {
+	h.tally(b, t, sign)
+	return &h
+}
+
+// tally adds a tenant, or takes it away, in place: no State may hold the host yet.
+func (h *host) tally(b *tree.Batch, t tenant, sign int) {
 	h.used = h.used.plus(t.Size, int64(sign))
 	if len(t.GPUs) > 0 {
 		devices := make([]int64, max(len(h.devices), slices.Max(t.GPUs)+1))
@@ -121,7 +127,6 @@ func (h host) adjusted(b *tree.Batch, t tenant, sign int) *host {
 	h.executors += sign * one(!t.rules.master)
 	h.masters += sign * one(t.rules.master)
 	h.dedicated += sign * one(t.rules.dedicated)
-	return &h
 }
 
 // pickDevices returns the GPUs for a demand that fits: the lowest free ones or,

@@ -12,12 +12,13 @@ func importImage(image Image) (ledger, error) {
 		return ledger{}, invalid("the plan has format %d, and this covey knows only up to %d; upgrade covey", image.Format, imageFormat)
 	}
 	e := ledger{version: image.Version, epoch: image.Epoch, arrivals: image.Arrivals}.edit()
-	im := importer{e, map[uint64]bool{}, map[uint64]bool{}}
+	im := importer{e, map[NodeID]*host{}, map[uint64]bool{}, map[uint64]bool{}}
 	err := cmp.Or(importEach(image.Nodes, im.node), importEach(image.Queues, im.queueSpec), importEach(image.Shapes, im.shape))
 	if err == nil {
 		err = importEach(image.Apps, im.appImage)
 	}
 	if err == nil {
+		im.storeFilled()
 		err = importEach(image.Stopping, im.stop)
 	}
 	if err != nil {
@@ -36,8 +37,10 @@ func importEach[T any](items []T, add func(T) error) error {
 	return nil
 }
 
+// importer fills each group and host in place, and stores it once: a swap for each copy costs several times as much.
 type importer struct {
 	*editor
+	filled  map[NodeID]*host
 	arrived map[uint64]bool
 	stopped map[uint64]bool // epochs of copies that are, or may become, Stopping
 }
@@ -50,6 +53,7 @@ func (im importer) node(n Node) error {
 		return err
 	}
 	im.putNode(n.normal())
+	im.filled[n.ID] = new(*im.host(n.ID))
 	return nil
 }
 
@@ -83,16 +87,30 @@ func (im importer) appImage(image AppImage) error {
 	im.arrived[image.Arrival] = true
 	a := &app{App: App{spec, image.Version}, arrival: image.Arrival, turn: turnOf(spec.Priority, image.Arrival)}
 	for _, in := range image.Groups {
-		g := specs[in.Name]
-		if g == nil || a.group(in.Name) != nil {
+		asks := specs[in.Name]
+		if asks == nil || a.group(in.Name) != nil {
 			return fmt.Errorf("app %s: group %s is unknown or there twice", spec.Name, quote(in.Name))
 		}
-		a.sumIn(im.batch, &group{rules: rulesFor(spec, in.Name, g, nil), spec: g, current: &revision{g.Template, in.Revision},
-			inFile: asked{in.FileCount, in.FileTotalMilliCores}, since: in.Since.UTC()})
+		g := &group{rules: rulesFor(spec, in.Name, asks, nil), spec: asks, current: &revision{asks.Template, in.Revision},
+			inFile: asked{in.FileCount, in.FileTotalMilliCores}, since: in.Since.UTC()}
+		if err := im.copies(g, in); err != nil {
+			return err
+		}
+		a.sumIn(im.batch, g)
 	}
 	im.enrol(a, true)
-	im.putApp(a)
-	return importEach(image.Groups, func(in GroupImage) error { return im.copies(im.group(spec.Name, in.Name), in) })
+	im.apps = im.apps.SetIn(im.batch, spec.Name, a)
+	return nil
+}
+
+// storeFilled stores the hosts, and then the apps again: whether one is settled depends on its master's host.
+func (im importer) storeFilled() {
+	for _, h := range slices.Collect(im.hosts.Values()) {
+		im.putHost(h, im.filled[h.ID])
+	}
+	for _, a := range slices.Collect(im.apps.Values()) {
+		im.putApp(a)
+	}
 }
 
 func (im importer) copies(g *group, image GroupImage) (err error) {
@@ -105,6 +123,7 @@ func (im importer) copies(g *group, image GroupImage) (err error) {
 		}
 		revisions[older.Revision] = &revision{template, older.Revision}
 	}
+	preemptible := 0
 	for _, c := range image.Copies {
 		r := &record{Executor: c.Executor, made: revisions[c.Revision], nodeName: c.NodeName, outdated: c.Outdated, moved: c.Moved}
 		r.Size, r.GPUs, r.Ports = r.Size.normal(), cloneList(r.GPUs), cloneMap(r.Ports)
@@ -112,15 +131,19 @@ func (im importer) copies(g *group, image GroupImage) (err error) {
 			return fmt.Errorf("executor %s does not agree with its app or its node", quote(c.ID.String()))
 		}
 		if !r.Phase.Finished() {
-			r.standing, im.stopped[r.Epoch] = standingOn(im.host(r.Node).Node), true
+			h, t := im.filled[r.Node], tenant{r, g.rules}
+			r.standing, im.stopped[r.Epoch] = standingOn(h.Node), true
+			h.tally(im.batch, t, +1)
+			preemptible += one(t.preemptible())
 		}
-		im.swap(nil, r)
+		g.tally(im.batch, r, +1)
 	}
+	im.charge(g.rules, g.liveCores+g.lostCores, preemptible)
 	return nil
 }
 
 func (im importer) sound(g *group, r *record) bool {
-	if r.ID != g.id(r.ID.Index) || r.ID.Index < 0 || r.ID.Index >= MaxExecutorsPerGroup || im.record(r.ID) != nil ||
+	if r.ID != g.id(r.ID.Index) || r.ID.Index < 0 || r.ID.Index >= MaxExecutorsPerGroup || g.record(r.ID.Index) != nil ||
 		r.made == nil || r.Epoch > im.epoch || !r.Phase.known() || g.master && (r.ID.Index != 0 || r.Phase.Finished()) {
 		return false
 	}
@@ -128,7 +151,7 @@ func (im importer) sound(g *group, r *record) bool {
 		return false
 	}
 	noSuchDevice := func(device int) bool { return device < 0 || device >= MaxGPUsPerNode }
-	return r.Phase.Finished() || im.host(r.Node) != nil && !im.stopped[r.Epoch] &&
+	return r.Phase.Finished() || im.filled[r.Node] != nil && !im.stopped[r.Epoch] &&
 		len(r.GPUs) == devicesFor(r.Size.MilliGPUs) && !slices.ContainsFunc(r.GPUs, noSuchDevice)
 }
 

@@ -2,20 +2,28 @@ package placement
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+
+	"covey/placement/tree"
 )
 
 // misfits returns the copies that a host must lose after it or a spec has
 // changed. It admits the tenants again, those most worth keeping first.
-func (s *ledger) misfits(h *host) (out []*record) {
-	if h.Down {
+func (s *ledger) misfits(h *host) []*record {
+	return s.refused(h.Node, slices.Values(slices.SortedFunc(h.tenants(), s.byWorth)))
+}
+
+// refused admits tenants to an empty node in turn, and returns those that it cannot take.
+func (s *ledger) refused(n *Node, tenants iter.Seq[tenant]) (out []*record) {
+	if n.Down {
 		return nil
 	}
-	kept := &host{Node: h.Node}
-	for _, t := range slices.SortedFunc(h.tenants(), s.byWorth) {
-		d := &demand{t.rules, t.made, t.Size, s.queue(t.rules.queue).matcher}
-		if kept.firstObstacle(d, mastersOnly, shortOfMemory) == noObstacle && kept.holdsDevices(t.GPUs, t.Size.MilliGPUs) {
-			kept = kept.with(t)
+	kept, batch := host{Node: n}, new(tree.Batch)
+	for t := range tenants {
+		d := demand{t.rules, t.made, t.Size, s.queue(t.rules.queue).matcher}
+		if kept.firstObstacle(&d, mastersOnly, shortOfMemory) == noObstacle && kept.holdsDevices(t.GPUs, t.Size.MilliGPUs) {
+			kept.tally(batch, t, +1)
 		} else {
 			out = append(out, t.record)
 		}
@@ -35,8 +43,10 @@ func (s *ledger) byWorth(a, b tenant) int {
 	)
 }
 
+// recheck notes whether a host has misfits. Order decides only which they are, so it need not sort.
 func (e *editor) recheck(id NodeID) {
-	e.misfitted = mark(e.batch, e.misfitted, id, len(e.misfits(e.host(id))) > 0)
+	h := e.host(id)
+	e.misfitted = mark(e.batch, e.misfitted, id, len(e.refused(h.Node, h.tenants())) > 0)
 }
 
 func (e *editor) recheckIfMisfitted(id NodeID) {

@@ -106,6 +106,9 @@ func (q inquiry) survey(g *group) (v survey) {
 
 // afterBatch returns the host as it will be when the app's batch executors there have finished.
 func (q inquiry) afterBatch(h *host) *host {
+	if q.subject.live == 0 {
+		return h
+	}
 	after := h
 	for s := range h.sharesOf(q.subject.Spec.Name) {
 		for r := range s.members.Values() {

@@ -9,8 +9,11 @@ import (
 
 // Validate checks every limit, name and contradiction, as if defaults were
 // filled in. A command may be empty. The error is a *SpecError.
-func (a AppSpec) Validate() error {
-	if err := a.WithDefaults().check(); err != nil {
+func (a AppSpec) Validate() error { return a.WithDefaults().checkFile() }
+
+// checkFile is check, with what only a newly written spec is held to.
+func (a AppSpec) checkFile() error {
+	if err := a.check(); err != nil {
 		return err
 	}
 	for _, name := range sortedKeys(a.Groups) {

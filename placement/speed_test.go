@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 )
 
@@ -72,6 +73,51 @@ func BenchmarkRebalance(b *testing.B) {
 	for b.Loop() {
 		if steps, err := s.Rebalance("", 0, s.Conditions); err != nil || len(steps) != 25_000 {
 			b.Fatalf("%d moves: %v", len(steps), err)
+		}
+	}
+}
+
+// BenchmarkSubmitStuck is the leader's work for an app that fits no node: apply, plan, and say why.
+func BenchmarkSubmitStuck(b *testing.B) {
+	for _, nodes := range []int{3, 1_000} {
+		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
+			s := &story{TB: b, ledger: largeMesh(b, nodes, 10, Spread), Conditions: Conditions{Now: epoch}}
+			s.plan()
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				name := fmt.Sprint("stuck", i)
+				if s.apply(appOf(name, workers(1, 33))); len(s.Pending(name, s.Conditions)) != 1 {
+					b.Fatal("the app does not wait")
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkImport restores a plan of 5,000 nodes and 50,000 executors.
+func BenchmarkImport(b *testing.B) {
+	image := new(planner).Plan(largeMesh(b, 5_000, 100, Spread), Conditions{Now: epoch}).Next.Export()
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := importImage(image); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+// BenchmarkCommitAndObserve is every replica's work for 1,000 executors: verify their places, then mark them ready.
+func BenchmarkCommitAndObserve(b *testing.B) {
+	s := largeMesh(b, 100, 100, Spread)
+	planned := new(planner).Plan(s, Conditions{Now: epoch})
+	changes := slices.Concat(planned.Steps...)
+	var facts []Fact
+	for _, c := range changes {
+		facts = append(facts, Fact{ID: c.ID, Epoch: planned.Next.record(c.ID).Epoch, Phase: PhaseReady})
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		if next, err := s.Commit(changes); err != nil || next.Observe(facts).Counts("app0", "w").Ready != 100 {
+			b.Fatalf("not all are ready: %v", err)
 		}
 	}
 }
