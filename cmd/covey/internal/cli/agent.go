@@ -49,16 +49,14 @@ func keeperCommand() *cobra.Command {
 	}
 }
 
-func (p *program) versionCommand() *cobra.Command {
+// stopExecutorsCommand is how a machine's script ends what an agent leaves running.
+func (p *program) stopExecutorsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print this program's version and commit",
-		Example: "  covey version",
+		Use:     "stop-executors",
+		Short:   "Stop the executors of an agent that is not running",
+		Example: "  covey stop-executors --data-dir /opt/covey/data",
+		Hidden:  true,
 		Args:    needs(),
-		Run:     func(*cobra.Command, []string) { p.printVersion() },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return agent.StopExecutors(cmd.Context(), p.dataDir()) },
 	}
-}
-
-func (p *program) printVersion() {
-	p.print(map[string]string{"version": agent.Version()}, func() { p.out.Line("covey %s", agent.Version()) })
 }

@@ -2,22 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"covey/cmd/covey/internal/ship"
-	"covey/placement"
-	"covey/placement/files"
 	"covey/transport/client"
-	"covey/transport/wire"
 )
 
 func (p *program) applyCommand() *cobra.Command {
@@ -27,6 +15,9 @@ func (p *program) applyCommand() *cobra.Command {
 		Long: `Create or update the apps in YAML or JSON files, all of them or none; - is stdin.
 The same file twice changes nothing, and a count that the file has not changed
 does not undo a scale. An app that has finished runs again.
+
+A new app's processes count as running once they have started or, with a health
+check, passed it. Give one to catch a command that dies at once.
 
 Paths under files: are relative to the app file. A directory is shipped whole,
 and a .tar, .tar.gz, .tgz or .zip archive is unpacked.`,
@@ -48,121 +39,5 @@ and a .tar, .tar.gz, .tgz or .zip archive is unpacked.`,
 			return wrongInput("--if-version suits one app, and these are %d; use --if-plan-version", len(apps.specs))
 		}
 		return p.submit(ctx, mesh, flags, &apps, *validators)
-	})
-}
-
-// submission is the apps of one request, and the files that they ship.
-type submission struct {
-	specs []placement.AppSpec
-	cargo ship.Cargo
-	// sources holds the file that each app came from.
-	sources map[string]string
-}
-
-// readInput returns the content of a file, or of stdin for "-", and its name for
-// messages. It reads one byte past the limit, so that the parser refuses the file.
-func (p *program) readInput(path string, limit int64) (name string, data []byte, err error) {
-	name, from := "stdin", p.Stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", nil, unreadable(path, err)
-		}
-		defer file.Close()
-		name, from = path, file
-	}
-	if data, err = io.ReadAll(io.LimitReader(from, limit+1)); err != nil {
-		return "", nil, unreadable(name, err)
-	}
-	return name, data, nil
-}
-
-func (p *program) readApps(into *submission, paths []string) error {
-	for _, path := range paths {
-		name, data, err := p.readInput(path, files.MaxAppBytes)
-		if err != nil {
-			return err
-		}
-		if err := into.addFile(name, data, filepath.Dir(path)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addFile takes the apps of a file that lies in dir.
-func (s *submission) addFile(name string, data []byte, dir string) error {
-	apps, err := files.Apps(name, data)
-	if err != nil {
-		switch files.Kind(data) {
-		case files.KindCluster:
-			return wrongInput("%s describes a cluster, not an app; `covey launch` takes it", name)
-		case files.KindScenario:
-			return wrongInput("%v; if %s is a scenario, `covey simulate` takes it", err, name)
-		}
-		return err
-	}
-	if s.sources == nil {
-		s.sources = map[string]string{}
-	}
-	for _, app := range apps {
-		if first, twice := s.sources[app.Spec.Name]; twice {
-			return wrongInput("app %s is in %s and again in %s; give each app once", app.Spec.Name, first, name)
-		}
-		s.sources[app.Spec.Name] = name
-		if err := s.add(app, dir); err != nil {
-			return wrongInput("%s: app %s: %v", name, app.Spec.Name, err)
-		}
-	}
-	return nil
-}
-
-// add takes an app, and reads the files that it ships from dir.
-func (s *submission) add(app files.App, dir string) error {
-	for _, name := range slices.Sorted(maps.Keys(app.Ship)) {
-		var shipped []placement.File
-		for _, path := range app.Ship[name] {
-			file, err := s.cargo.Add(dir, path)
-			if err != nil {
-				return err
-			}
-			shipped = append(shipped, file)
-		}
-		if group, ok := app.Spec.Groups[name]; ok {
-			group.Files = shipped
-			app.Spec.Groups[name] = group
-		} else {
-			app.Spec.Master.Files = shipped
-		}
-	}
-	s.specs = append(s.specs, app.Spec)
-	if len(app.Ship) == 0 {
-		return nil
-	}
-	return app.Spec.Validate()
-}
-
-// submit ships the files, which --timeout does not limit, and then applies the apps.
-func (p *program) submit(ctx context.Context, mesh *client.Client, flags *changeFlags, apps *submission, validators validatorFlags) error {
-	if _, _, err := validators.filter(nil); err != nil {
-		return err
-	}
-	// Sending more than this takes long enough to need a word.
-	const announcedBytes = 16 << 20
-	for _, parcel := range apps.cargo.Parcels {
-		if flags.options.DryRun {
-			break
-		}
-		if parcel.Bytes > announcedBytes {
-			p.diag.Line("Shipping %s (%s), unless the mesh has it.", parcel.Path, units.BytesSize(float64(parcel.Bytes)))
-		}
-		if _, err := mesh.ShipFile(ctx, parcel.Digest, parcel.Content()); err != nil {
-			return sayIfUncommitted(fmt.Errorf("ship %s: %w", parcel.Path, err))
-		}
-	}
-	request := wire.ApplyRequest{Apps: apps.specs, Suppress: validators.suppress, FailOn: strings.ToLower(validators.failOn)}
-	return p.changing(ctx, mesh, flags, change{
-		send:  sending(mesh, wire.ApplyApps, request),
-		await: wire.ProgressQuery{Apps: namesOf(apps.specs, func(spec placement.AppSpec) string { return spec.Name })},
 	})
 }

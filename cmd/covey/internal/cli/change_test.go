@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"covey/placement"
 	"covey/placement/files"
@@ -146,7 +147,23 @@ func TestTimeoutAfterTheCommitExits5(t *testing.T) {
 	a := newFakeAgent(t)
 	serve(a, wire.ScaleApp, committed)
 	a.mux.HandleFunc("GET /v1/progress", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	a.run("scale etl 2 --timeout 1s").want(exitNotRunning, "is committed", "within 1s")
+	// The limit covers the commit too, which a busy machine may not manage in the first few.
+	for timeout := 50 * time.Millisecond; ; timeout *= 4 {
+		if got := a.run("scale etl 2 --timeout", timeout.String()); got.code != exitUnavailable || timeout > time.Minute {
+			got.want(exitNotRunning, "is committed", "within "+timeout.String())
+			return
+		}
+	}
+}
+
+func TestTimeoutLimitsTheCommit(t *testing.T) {
+	a := newFakeAgent(t)
+	a.mux.HandleFunc("POST /", func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, `{"error":{"code":"unavailable","message":"waited `+r.Header.Get(wire.PatienceHeader)+`"}}`, http.StatusServiceUnavailable)
+	})
+	for _, line := range []string{"scale etl 2", "node drain b", "pool scale workers 2", "token"} {
+		a.run(line+" --timeout 90m").want(exitUnavailable, "waited 1h", "was not committed")
+	}
 }
 
 func TestWaitRefusesAnUnknownApp(t *testing.T) {

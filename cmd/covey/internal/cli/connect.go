@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +12,6 @@ import (
 
 	"covey/agent/launch"
 	"covey/agent/settings"
-	"covey/placement/files"
 	"covey/transport/client"
 	"covey/transport/wire"
 )
@@ -33,10 +30,7 @@ func (t *targetFlags) register(flags *pflag.FlagSet) {
 
 // dataDir is the data directory that the user named, or else the default one.
 func (p *program) dataDir() string {
-	if dir := cmp.Or(p.target.dataDir, p.Getenv("COVEY_DATA_DIR")); dir != "" {
-		return dir
-	}
-	return settings.DefaultDataDir()
+	return cmp.Or(p.target.dataDir, p.Getenv("COVEY_DATA_DIR"), settings.DefaultDataDir())
 }
 
 // clientConfig lets flags win over the environment, and within each an address over a data directory.
@@ -114,57 +108,4 @@ func ask[Request, Answer any](ctx context.Context, p *program, mesh *client.Clie
 		p.print(answer, func() { forPeople(answer) })
 	}
 	return err
-}
-
-// duration is a flag's value of zero or more, with its unit.
-type duration time.Duration
-
-func addTimeoutFlag(cmd *cobra.Command, initial time.Duration, usage string) *duration {
-	timeout := duration(initial)
-	cmd.Flags().Var(&timeout, "timeout", usage+"; 0 for no limit")
-	return &timeout
-}
-
-func (d *duration) Type() string { return "D" }
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return ""
-	}
-	return time.Duration(*d).String()
-}
-
-func (d *duration) Set(text string) error {
-	value, err := files.ParseDuration(text)
-	*d = duration(value)
-	return err
-}
-
-// limit ends a context after the duration, unless that is zero.
-func (d *duration) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if *d == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, time.Duration(*d))
-}
-
-// optionalNumber is a flag's whole number, nil until it is given.
-type optionalNumber struct{ value **uint64 }
-
-func (n optionalNumber) Type() string { return "N" }
-
-func (n optionalNumber) String() string {
-	if *n.value == nil {
-		return ""
-	}
-	return fmt.Sprint(**n.value)
-}
-
-func (n optionalNumber) Set(text string) error {
-	number, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return errors.New("give a whole number, 0 or more")
-	}
-	*n.value = &number
-	return nil
 }

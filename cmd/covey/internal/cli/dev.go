@@ -72,30 +72,34 @@ func checkDev(config dev.Config) error {
 }
 
 func (p *program) runDev(ctx context.Context, config dev.Config, apps *submission) error {
-	// Under --json, stdout holds only the one document.
-	talk := *p
-	if talk.json = false; p.json {
-		talk.out = p.diag
-	}
 	p.diag.Line("Starting %s on loopback.", render.Count(config.Nodes, "agent"))
 	mesh, err := dev.Start(ctx, config)
-	if err == nil {
-		var status wire.Status
-		if status, err = talk.furnishDev(ctx, mesh, apps); err == nil {
-			p.print(devDocument{status, mesh.Nodes[0].DataDir}, func() { p.out.Overview(status, time.Now()) })
-			talk.pointAtDev(mesh)
-			err = talk.followDev(ctx, mesh)
-		}
-		if ctx.Err() != nil {
-			err = nil
-		}
-		p.diag.Line("Stopping the mesh, and removing its files.")
-		return errors.Join(err, mesh.Close())
-	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	if err = p.hostDev(ctx, mesh, apps); ctx.Err() != nil {
+		err = nil // Ctrl-C is the usual end
+	}
+	p.diag.Line("Stopping the mesh, and removing its files.")
+	return errors.Join(err, mesh.Close())
+}
+
+// hostDev applies the apps, shows the mesh, and follows it until the context ends.
+func (p *program) hostDev(ctx context.Context, mesh *dev.Mesh, apps *submission) error {
+	// Under --json, stdout holds only the one document.
+	talk := *p
+	if p.json {
+		talk.json, talk.out = false, p.diag
+	}
+	status, err := talk.furnishDev(ctx, mesh, apps)
+	if err != nil {
+		return err
+	}
+	p.print(devDocument{status, mesh.Nodes[0].DataDir}, func() { p.out.Overview(status, time.Now()) })
+	talk.pointAtDev(mesh)
+	return talk.followDev(ctx, mesh)
 }
 
 // devDocument is the status, and where other commands reach the mesh.

@@ -42,9 +42,6 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 }
 
 func exitCode(err error) int {
-	if err == nil {
-		return exitDone
-	}
 	if own, ok := errors.AsType[exitError](err); ok {
 		return own.code
 	}

@@ -24,6 +24,8 @@ const manualHead = `# Commands
 Any agent takes any command. A command reaches the agent on this host through its data directory, or any other through an address and a token. A flag wins over a variable, and ` + "`COVEY_ADDR` over `COVEY_DATA_DIR`" + `. Colour appears only on a terminal, and never when ` + "`NO_COLOR`" + ` is set.
 
 A command that changes the plan waits until the processes run or have stopped, with progress on a terminal. If some cannot be placed, and nothing is under way that would place them, it says why and exits 5 at once. The change stays committed.
+
+A process with a health check runs once it has passed. One without counts as soon as it has started, so a command that dies at once can still give exit code 0, and ` + "`covey status`" + ` then shows it restarting. Only after a change to an app's spec must it also stay up for a second.
 `
 
 func newRoot() *cobra.Command {

@@ -28,7 +28,7 @@ func addMachineFlags(cmd *cobra.Command) *changeFlags {
 
 func (p *program) poolCommand() *cobra.Command {
 	return holding(&cobra.Command{
-		Use:     "pool COMMAND",
+		Use:     "pool",
 		Short:   "List or scale a launched cluster's pools",
 		Long:    "List or scale a launched cluster's pools, through any agent.",
 		Example: "  covey pool list\n  covey pool scale workers 8",
@@ -57,14 +57,14 @@ emptiest nodes go first; "covey node remove" takes exactly those that you name.
 A paused pool tries again.`,
 		Example:     "  covey pool scale workers 8\n  covey pool scale workers -2 --yes",
 		Args:        needs("NAME", "N"),
-		Annotations: map[string]string{takesNegativeCounts: "true"},
+		Annotations: map[string]string{takesNegativeCounts: "yes"},
 	}
 	yes, validators, flags := addYesFlag(cmd), addValidatorFlags(cmd), addMachineFlags(cmd)
 	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
 		send := func(dryRun bool) (wire.PoolChange, error) {
 			request := wire.PoolScaleRequest{ChangeOptions: flags.options, Name: args[0], Count: wire.Count(args[1]), Suppress: validators.suppress, FailOn: validators.failOn}
 			request.DryRun, request.Brief = dryRun, !p.json
-			ctx, cancel := context.WithTimeout(ctx, defaultChangeTimeout)
+			ctx, cancel := flags.timeout.limit(ctx)
 			defer cancel()
 			result, err := client.Call(ctx, mesh, wire.ScalePool, request)
 			return result, sayIfUncommitted(err)
@@ -101,9 +101,7 @@ func (p *program) changedPools(ctx context.Context, mesh *client.Client, flags *
 	p.diag.Findings(result.Findings)
 	if !p.json {
 		p.out.MachineChanges(result.Machines)
-		for _, note := range result.Notes {
-			p.out.Text("note: ", note)
-		}
+		p.out.Notes(result.Notes)
 	}
 	if flags.options.DryRun || flags.detach {
 		p.print(result, func() {

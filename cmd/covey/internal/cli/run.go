@@ -22,7 +22,10 @@ func (p *program) runCommand() *cobra.Command {
 		Use:   "run --name NAME [flags] -- CMD...",
 		Short: "Run a command as an app, without a file",
 		Long: `Create or update an app with one group, worker, whose executors run CMD as it is.
-For a shell's pipes and variables, give sh -c '...'.`,
+For a shell's pipes and variables, give sh -c '...'.
+
+Exit code 0 means that the processes have started, not that they went on or
+succeeded. For a job's result, give --restart never and then run "covey wait".`,
 		Example: `  covey run --name web --count 3 -- python3 -m http.server 0
   covey run --name job --count 20 --restart never --file job.py -- python3 job.py
   covey run --name etl --total-executor-cores 16 --executor-cores 2 --executor-memory 4g \

@@ -116,11 +116,3 @@ be the one that it came from, or a new one.`,
 		return p.changing(ctx, mesh, flags, restore)
 	})
 }
-
-// unreadable names a file that the user gave, and why it cannot be read.
-func unreadable(path string, err error) error {
-	if failure, ok := errors.AsType[*os.PathError](err); ok {
-		err = failure.Err
-	}
-	return wrongInput("cannot read %s: %v", path, err)
-}

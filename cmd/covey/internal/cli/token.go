@@ -37,7 +37,7 @@ func (p *program) tokenCommand() *cobra.Command {
 			return wrongInput("--ttl must be more than 0; leave it out for a token that lasts until it is revoked")
 		}
 		request := wire.TokenRequest{Role: wire.Role(strings.ToLower(*role)), TTL: ttl.String()}
-		return ask(ctx, p, mesh, wire.CreateToken, request, func(issued wire.IssuedToken) { p.out.Line("%s", issued.Token) })
+		return sayIfUncommitted(ask(ctx, p, mesh, wire.CreateToken, request, func(issued wire.IssuedToken) { p.out.Line("%s", issued.Token) }))
 	})
 }
 

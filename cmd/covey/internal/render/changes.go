@@ -65,29 +65,9 @@ func (p *Printer) Changes(changes []wire.PlanChange) {
 	p.Table(table)
 }
 
-// Findings prints validators' complaints.
-func (p *Printer) Findings(findings []wire.Finding) {
-	for _, finding := range findings {
-		p.Styled(levelStyle(finding.Level), "%s: %s [%s]", finding.Level, finding.Message, finding.Validator)
+// Notes prints what a person would want to know of a change.
+func (p *Printer) Notes(notes []string) {
+	for _, note := range notes {
+		p.Text("note: ", note)
 	}
-}
-
-// Diagnosis prints each problem with its remedy.
-func (p *Printer) Diagnosis(diagnosis wire.Diagnosis) {
-	for _, problem := range diagnosis.Problems {
-		p.Styled(levelStyle(problem.Level), "%s: %s: %s [%s]", problem.Level, cmp.Or(problem.Node, "mesh"), problem.Message, problem.Check)
-		p.Text("  remedy: ", problem.Remedy)
-	}
-	found := "no problems"
-	if len(diagnosis.Problems) > 0 {
-		found = Count(len(diagnosis.Problems), "problem")
-	}
-	p.Line("Checked %s: %s.", Count(diagnosis.NodesChecked, "node"), found)
-}
-
-func levelStyle(level string) Style {
-	if level == "error" {
-		return Bad
-	}
-	return Warn
 }

@@ -26,9 +26,9 @@ func (p *Printer) executors(executors []wire.ExecutorStatus, now time.Time) {
 		if e.State == wire.StateRunning && !e.StartedAt.IsZero() {
 			up = age(now.Sub(e.StartedAt))
 		}
-		cores, memory := Number(e.Cores), Memory(e.MemoryMiB)
+		cores, memory := Number(e.Cores), size(e.MemoryMiB)
 		if e.Usage != nil {
-			cores, memory = rounded(e.Usage.Cores, 100)+" of "+cores, Memory(e.Usage.MemoryMiB)+" of "+memory
+			cores, memory = rounded(e.Usage.Cores, 100)+" of "+cores, size(e.Usage.MemoryMiB)+" of "+memory
 		} else if measured {
 			cores, memory = "- of "+cores, "- of "+memory
 		}

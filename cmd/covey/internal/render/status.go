@@ -122,22 +122,15 @@ func groupStyle(group wire.GroupStatus) Style {
 func shape(cores float64, memoryMiB int64, gpus float64) string {
 	parts := []string{"all cores", "all memory"}
 	if cores > 0 {
-		parts[0] = amount(cores, "core")
+		parts[0] = Count(cores, "core")
 	}
 	if memoryMiB > 0 {
-		parts[1] = Memory(memoryMiB)
+		parts[1] = size(memoryMiB)
 	}
 	if gpus > 0 {
-		parts = append(parts, amount(gpus, "GPU"))
+		parts = append(parts, Count(gpus, "GPU"))
 	}
 	return strings.Join(parts, ", ")
-}
-
-func amount(n float64, unit string) string {
-	if n == 1 {
-		return "1 " + unit
-	}
-	return Number(n) + " " + unit + "s"
 }
 
 // Troubles prints why executors wait, and whatever else keeps apps from being as they were asked for.

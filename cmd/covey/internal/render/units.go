@@ -17,8 +17,8 @@ func rounded(amount, steps float64) string {
 	return strconv.FormatFloat(math.Round(amount*steps)/steps, 'f', -1, 64)
 }
 
-// Memory writes a size as app files do, to one decimal.
-func Memory(mib int64) string {
+// size writes a size as app files do, to one decimal.
+func size(mib int64) string {
 	switch {
 	case mib == 0:
 		return "0"
@@ -30,12 +30,12 @@ func Memory(mib int64) string {
 	return rounded(float64(mib)/(1<<20), 10) + "t"
 }
 
-// Count writes "1 node" or "2 nodes".
-func Count(n int, noun string) string {
+// Count writes "1 node" or "2.5 cores".
+func Count[N int | float64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return Number(float64(n)) + " " + noun + "s"
 }
 
 // Time writes a moment in the local zone, or nothing for the zero time.

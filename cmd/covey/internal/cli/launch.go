@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"covey/agent"
 	"covey/agent/launch"
 	"covey/cmd/covey/internal/render"
 	"covey/placement/files"
@@ -94,16 +92,8 @@ func (p *program) launchOptions(change wire.ChangeOptions, yes bool) launch.Opti
 	return options
 }
 
-// within limits a context, and names the flag in the error of work that it cuts short.
-func within(ctx context.Context, timeout *duration) (context.Context, context.CancelFunc) {
-	if *timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, time.Duration(*timeout), fmt.Errorf("not done within %s (--timeout)", timeout))
-}
-
 func (p *program) launch(ctx context.Context, file launch.File, flags *changeFlags, yes bool, findings []wire.Finding) error {
-	limited, cancel := within(ctx, flags.timeout)
+	limited, cancel := flags.timeout.limit(ctx)
 	defer cancel()
 	result, err := launch.Launch(limited, file, p.launchOptions(flags.options, yes))
 	if err != nil {
@@ -155,7 +145,7 @@ directory is lost, give the cluster file.`,
 			}
 			file = &read
 		}
-		ctx, cancel := within(cmd.Context(), timeout)
+		ctx, cancel := timeout.limit(cmd.Context())
 		defer cancel()
 		result, err := launch.Destroy(ctx, file, p.launchOptions(wire.ChangeOptions{DryRun: *dryRun}, *yes))
 		if err != nil {
@@ -172,16 +162,4 @@ directory is lost, give the cluster file.`,
 		return nil
 	}
 	return cmd
-}
-
-// stopExecutorsCommand is how a machine's script ends what an agent leaves running.
-func (p *program) stopExecutorsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "stop-executors",
-		Short:   "Stop the executors of an agent that is not running",
-		Example: "  covey stop-executors --data-dir /opt/covey/data",
-		Hidden:  true,
-		Args:    needs(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return agent.StopExecutors(cmd.Context(), p.dataDir()) },
-	}
 }

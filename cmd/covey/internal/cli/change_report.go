@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"covey/cmd/covey/internal/render"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+// goesOn reports whether the result's changes are only the first of a drain or an update.
+func (c change) goesOn(result wire.ChangeResult) bool {
+	for _, app := range result.Apps {
+		for _, group := range app.Groups {
+			if group.Outdated > 0 {
+				return true
+			}
+		}
+	}
+	return len(c.await.Nodes) > 0
+}
+
+func (p *program) describeChange(c change, result wire.ChangeResult, dryRun bool) {
+	tally := render.Tally(result.Changes)
+	if tally != "" && c.goesOn(result) {
+		tally += " at first; any others follow in turn"
+	}
+	switch {
+	case dryRun && tally == "":
+		p.out.Line("Dry run: no executor would change. Nothing was committed.")
+	case dryRun:
+		p.out.Changes(result.Changes)
+		p.out.Line("Dry run: %s. Nothing was committed.", tally)
+	case tally == "":
+		p.out.Line("%s.", cmp.Or(c.idle, c.describe(result)))
+	default:
+		p.out.Line("%s: %s.", c.describe(result), tally)
+	}
+	p.out.Notes(result.Notes)
+	if dryRun {
+		p.out.Troubles(result.Apps)
+		return
+	}
+	for _, app := range result.Apps {
+		for _, warning := range app.Warnings {
+			p.diag.Styled(render.Warn, "%s: warning: %s", app.Name, warning)
+		}
+	}
+}
+
+func (c change) describe(result wire.ChangeResult) string {
+	if c.headline != "" {
+		return c.headline
+	}
+	var versions []string
+	for _, app := range result.Apps {
+		if slices.Contains(c.await.Apps, app.Name) {
+			versions = append(versions, fmt.Sprintf("%s is at version %d", app.Name, app.Version))
+		}
+	}
+	if len(versions) == 0 {
+		return fmt.Sprintf("The plan is at version %d", result.PlanVersion)
+	}
+	return strings.Join(versions, ", ")
+}
+
+func doneText(progress wire.Progress) string {
+	switch progress.Wanted {
+	case 0:
+		return "Done: no process runs."
+	case 1:
+		return "Done: 1 process, as planned."
+	}
+	return fmt.Sprintf("Done: %d processes, as planned.", progress.Reached)
+}
+
+// statusAfter reads the present status of the apps that a change concerned.
+// If that fails, it says so and returns the status at the commit.
+func (p *program) statusAfter(ctx context.Context, mesh *client.Client, atCommit wire.Status) wire.Status {
+	query := wire.StatusQuery{NoApps: len(atCommit.Apps) == 0}
+	for _, app := range atCommit.Apps {
+		query.Apps = append(query.Apps, app.Name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, defaultReadTimeout)
+	defer cancel()
+	status, err := mesh.Status(ctx, query)
+	if err != nil {
+		p.diag.Text("", "warning: this is the status at the commit, since no later one could be read: "+err.Error())
+		return atCommit
+	}
+	return status
+}
+
+// committedBut tells why the wait after a commit did not end well, or returns nil if it did.
+func committedBut(progress wire.Progress, err error, timeout *duration) error {
+	const lead = "the change is committed, but "
+	switch {
+	case progress.Outcome == wire.OutcomeDone:
+		return nil
+	case progress.Outcome == wire.OutcomeFailed:
+		return exitf(exitFailed, lead+"executors failed%s", reasons(progress))
+	case progress.Outcome == wire.OutcomeBlocked:
+		return exitf(exitNotRunning, lead+"cannot take full effect for now%s", reasons(progress))
+	case errors.Is(err, context.DeadlineExceeded):
+		return exitf(exitNotRunning, lead+"has not taken full effect within %s (--timeout)%s", timeout, standing(progress))
+	case errors.Is(err, context.Canceled):
+		return exitf(exitNotRunning, lead+"the wait was interrupted%s", standing(progress))
+	}
+	return exitf(exitNotRunning, lead+"its progress cannot be followed: %v", err)
+}

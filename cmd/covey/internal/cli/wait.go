@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"covey/cmd/covey/internal/render"
+	"covey/transport/client"
+	"covey/transport/wire"
+)
+
+func (p *program) waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait APP",
+		Short: "Wait until a batch app has finished",
+		Long: `Wait until every executor of an app has finished. It exits 0 if all succeeded, 1 if
+any failed, and 5 if the time is up or the app cannot finish as things stand.`,
+		Example:           "  covey apply nightly.yaml --detach && covey wait nightly\n  covey wait nightly --timeout 2h",
+		Args:              needs("APP"),
+		ValidArgsFunction: p.completeFirst(appNames),
+	}
+	timeout := addTimeoutFlag(cmd, 0, "how long to wait")
+	return p.online(cmd, func(ctx context.Context, mesh *client.Client, args []string) error {
+		limited, cancel := timeout.limit(ctx)
+		defer cancel()
+		// Progress takes an unknown app for a deleted one, so a slip in the name would pass for success.
+		before, err := mesh.Status(limited, wire.StatusQuery{Apps: args, Brief: !p.json})
+		if err != nil {
+			return err
+		}
+		progress, err := p.follow(limited, mesh, wire.ProgressQuery{Apps: args, Finish: true})
+		if p.json {
+			p.out.JSON(p.statusAfter(ctx, mesh, before))
+		} else if progress.Outcome == wire.OutcomeDone {
+			p.out.Styled(render.Good, "%s has finished: %s succeeded.", args[0], render.Count(progress.Reached, "executor"))
+		}
+		return unfinished(args[0], progress, err, timeout)
+	})
+}
+
+// unfinished tells why a wait for an app's end did not end well, or returns nil if it did.
+func unfinished(app string, progress wire.Progress, err error, timeout *duration) error {
+	switch {
+	case progress.Outcome == wire.OutcomeFailed:
+		return exitf(exitFailed, "%s has finished, and some executors failed%s\n`covey logs %s` shows their output.", app, reasons(progress), app)
+	case progress.Outcome == wire.OutcomeBlocked:
+		return exitf(exitNotRunning, "%s cannot finish as things stand%s", app, standing(progress))
+	case errors.Is(err, context.DeadlineExceeded):
+		return exitf(exitNotRunning, "%s has not finished within %s (--timeout)%s", app, timeout, standing(progress))
+	case errors.Is(err, context.Canceled):
+		return exitf(exitNotRunning, "the wait was interrupted, and %s goes on%s", app, standing(progress))
+	}
+	return err
+}
