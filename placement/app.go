@@ -15,6 +15,7 @@ type App struct {
 	Version uint64 `json:"version"`
 }
 
+// app is an App with its groups and its place in line.
 type app struct {
 	App
 	arrival uint64
@@ -59,8 +60,7 @@ func (a *app) colocated() bool {
 // masterRecord returns the master's copy, or nil.
 func (a *app) masterRecord() *record {
 	if g := a.group(MasterGroup); g != nil {
-		r, _ := g.records.Get(0)
-		return r
+		return g.record(0)
 	}
 	return nil
 }

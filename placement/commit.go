@@ -116,7 +116,9 @@ func (s *ledger) coresAllowed(g *group, old *record) int64 {
 	inGroup, inQueue := g.coresLeft(), max(0, s.queue(g.queue).coresLeft())
 	if old != nil {
 		inQueue += old.Size.MilliCores
-		inGroup += old.Size.MilliCores * int64(one(old.standing != onDownNode))
+		if old.standing != onDownNode {
+			inGroup += old.Size.MilliCores
+		}
 	}
 	return min(inGroup, inQueue)
 }

@@ -2,8 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 )
 
@@ -23,7 +21,7 @@ const (
 // filled in. Counts stay as they are, since zero is a count. Empty lists and
 // maps become nil, so specs that mean the same are deeply equal.
 func (a AppSpec) WithDefaults() AppSpec {
-	a.Queue = cmp.Or(a.Queue, DefaultQueue)
+	a.Queue = cmp.Or(a.Queue, defaultQueue)
 	if a.Master != nil {
 		m := *a.Master
 		m.Template = m.withDefaults(false)
@@ -99,25 +97,4 @@ func (n *Near) withDefaults() *Near {
 		filled.RelaxAfter = cmp.Or(n.RelaxAfter, defaultRelaxAfter)
 	}
 	return &filled
-}
-
-func cloneList[S ~[]E, E any](list S) S {
-	if len(list) == 0 {
-		return nil
-	}
-	return slices.Clone(list)
-}
-
-func cloneMap[V any](m map[string]V) map[string]V {
-	if len(m) == 0 {
-		return nil
-	}
-	return maps.Clone(m)
-}
-
-func sortedKeys[V any](m map[string]V) []string {
-	if len(m) == 0 {
-		return nil // most are, and this allocates nothing
-	}
-	return slices.Sorted(maps.Keys(m))
 }

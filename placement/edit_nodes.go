@@ -18,14 +18,6 @@ func (s ledger) PutNode(n Node) (ledger, error) {
 	return e.done(), nil
 }
 
-func (n Node) normal() Node {
-	n.Labels, n.Capacity = cloneMap(n.Labels), n.Capacity.normal()
-	if n.Drain != nil {
-		n.Drain = &Drain{n.Drain.Deadline.UTC()}
-	}
-	return n
-}
-
 func (s *ledger) checkNode(n Node) error {
 	if err := n.Validate(); err != nil {
 		return err

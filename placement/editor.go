@@ -57,8 +57,9 @@ func (e *editor) index(h *host, add bool) {
 
 func (e *editor) putApp(a *app) {
 	e.apps = e.apps.SetIn(e.batch, a.Spec.Name, a)
-	if _, listed := e.unsettled.Get(a.turn); listed == e.settled(a) {
-		e.unsettled = setOrDelete(e.batch, e.unsettled, a.turn, a.Spec.Name, !listed)
+	unsettled := !e.settled(a)
+	if _, listed := e.unsettled.Get(a.turn); listed != unsettled {
+		e.unsettled = setOrDelete(e.batch, e.unsettled, a.turn, a.Spec.Name, unsettled)
 	}
 }
 
@@ -164,28 +165,4 @@ func (e *editor) forgetStopping(id NodeID) {
 	for _, stop := range slices.Collect(e.StoppingOn(id)) {
 		e.setStopping(stop, false)
 	}
-}
-
-func setOrDelete[K cmp.Ordered, V any](b *tree.Batch, m tree.Map[K, V], key K, value V, set bool) tree.Map[K, V] {
-	if set {
-		return m.SetIn(b, key, value)
-	}
-	return m.DeleteIn(b, key)
-}
-
-func mark[K cmp.Ordered](b *tree.Batch, m tree.Map[K, struct{}], key K, member bool) tree.Map[K, struct{}] {
-	return setOrDelete(b, m, key, struct{}{}, member)
-}
-
-// addTo keeps a count under key, and no entry for zero.
-func addTo[K cmp.Ordered](b *tree.Batch, m tree.Map[K, int], key K, n int) tree.Map[K, int] {
-	old, _ := m.Get(key)
-	return setOrDelete(b, m, key, old+n, old+n != 0)
-}
-
-func one(when bool) int {
-	if when {
-		return 1
-	}
-	return 0
 }

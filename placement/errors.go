@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // The kinds of refusal, for errors.Is. The errors' own texts are written for users.
@@ -48,7 +49,7 @@ func (e *SpecError) Unwrap() error { return ErrInvalid }
 // quote makes a user's text safe and short enough for a message.
 func quote(text string) string {
 	const maxRunes = 80
-	if len(text) > maxRunes {
+	if utf8.RuneCountInString(text) > maxRunes {
 		return fmt.Sprintf("%.*q...", maxRunes, text)
 	}
 	return fmt.Sprintf("%q", text)

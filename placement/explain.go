@@ -142,8 +142,10 @@ func (h *host) figures(d *demand, o obstacle) string {
 		return amounts(fmt.Sprint(max(0, h.Capacity.Custom[name]-h.used.Custom[name])), fmt.Sprint(d.size.Custom[name]))
 	case shortOfGPUs:
 		free := int64(h.devicesWith(Milli)) * Milli
-		for device := range h.gpuCount() * one(d.size.MilliGPUs < Milli) {
-			free = max(free, h.freeOnDevice(device))
+		if d.size.MilliGPUs < Milli {
+			for device := range h.gpuCount() {
+				free = max(free, h.freeOnDevice(device))
+			}
 		}
 		return amounts(milliText(free), milliText(d.size.MilliGPUs))
 	default:

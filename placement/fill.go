@@ -61,38 +61,13 @@ func (p *pass) promise(r request, most int, later func(*host) bool) (n int) {
 	return n
 }
 
-// holds counts, up to most, the further copies that the host could take.
-func (h *host) holds(d *demand, most int) int {
-	if !h.admits(d) {
-		return 0
-	}
-	if d.made.takesAll() || d.made.hasFixedPort() {
-		return min(most, 1)
-	}
-	n := min(int64(most), h.freeCores()/d.size.MilliCores, h.freeMemory()/d.size.MemoryMiB)
-	for name, amount := range d.size.Custom {
-		n = min(n, (h.Capacity.Custom[name]-h.used.Custom[name])/amount)
-	}
-	if d.maxPerNode > 0 {
-		n = min(n, int64(d.maxPerNode-h.count(d.rules)))
-	}
-	if gpus := d.size.MilliGPUs; gpus > 0 {
-		var slots int64
-		for device := range h.gpuCount() {
-			slots += h.freeOnDevice(device) / min(gpus, Milli)
-		}
-		n = min(n, slots/int64(devicesFor(gpus)))
-	}
-	return int(n)
-}
-
 // affordable is how many more copies the group's and the queue's caps allow.
 func (p *pass) affordable(g *group) int {
 	g = p.now(g)
 	if g.need() == 0 || p.coresAllowed(g, g.record(g.nextID().Index)) < g.leastCores() {
 		return 0
 	}
-	return int(min(int64(g.need()), (max(0, p.queue(g.queue).coresLeft())+g.lostCores)/g.leastCores()))
+	return int(min(int64(g.need()), p.queueAllows(g)/g.leastCores()))
 }
 
 // fillRing places up to want executors in free room of one ring.
@@ -117,68 +92,6 @@ func (p *pass) fillRing(r request, in ring, want int) (placed int) {
 		hosts.took(p.host(best.ID))
 	}
 	return placed
-}
-
-// deal places executors with cores: all, one to a host, and shares out the cores that the caps allow.
-func (p *pass) deal(r request, want int, accept func(*host) bool) (placed int) {
-	var hosts []*host
-	if r.first != nil {
-		hosts = append(hosts, r.first)
-	}
-	chooser := p.chooser(r, want, func(h *host) bool { return accept(h) && (r.first == nil || h.ID != r.first.ID) })
-	for best, ok := chooser.best(); ok && len(hosts) < want; best, ok = chooser.best() {
-		hosts = append(hosts, best.host)
-		chooser.took(nil)
-	}
-	g := p.now(r.group)
-	unit := g.leastCores()
-	units := min(g.coresLeft(), max(0, p.queue(g.queue).coresLeft())+g.lostCores) / unit
-	// Each executor that min_count still needs is left one unit.
-	needed := max(0, min(g.spec.MinCount, g.need()+g.live)-g.live)
-	room := make([]int64, len(hosts))
-	for i, h := range hosts {
-		room[i] = h.freeCores() / unit
-	}
-	grants := fillInTurn(room, units, needed)
-	if g.spec.Strategy == Spread {
-		grants = dealRoundRobin(room, max(units-int64(max(0, needed-len(hosts))), min(units, int64(len(hosts)))))
-	}
-	for i, h := range hosts {
-		if grants[i] > 0 && p.putNext(g, placing{host: h, mostCores: grants[i] * unit}) {
-			placed++
-		}
-	}
-	return placed
-}
-
-// fillInTurn gives each host all that it can take, but keeps a unit back for each of the first needed.
-func fillInTurn(room []int64, units int64, needed int) []int64 {
-	grants := make([]int64, len(room))
-	for i := range room {
-		grants[i] = min(room[i], max(min(units, 1), units-int64(max(0, needed-i-1))))
-		units -= grants[i]
-	}
-	return grants
-}
-
-// dealRoundRobin gives what handing out one unit at a time would, many rounds at once.
-func dealRoundRobin(room []int64, units int64) []int64 {
-	grants := make([]int64, len(room))
-	for units > 0 {
-		var takers int64
-		for i := range room {
-			takers += int64(one(grants[i] < room[i]))
-		}
-		if takers == 0 {
-			break
-		}
-		rounds := max(1, units/takers)
-		for i := range room {
-			more := min(rounds, room[i]-grants[i], units)
-			grants[i], units = grants[i]+more, units-more
-		}
-	}
-	return grants
 }
 
 // destination returns the host that the strategy picks for one copy that moves.

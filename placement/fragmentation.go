@@ -82,7 +82,7 @@ func (f *fragmentation) growth(h *host, size Resources) (int64, []int) {
 		v = f.judge(h.freeCores(), h.freeMemory(), matches, size)
 		f.scored[string(f.key)] = v
 	}
-	for device := range h.gpuCount() * one(v.onDeviceWith > 0) {
+	for device := 0; v.onDeviceWith > 0 && device < h.gpuCount(); device++ {
 		if h.freeOnDevice(device) == v.onDeviceWith {
 			return v.growth, []int{device}
 		}

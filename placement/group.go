@@ -196,6 +196,9 @@ func (g *group) minimum() int {
 	return min(g.spec.MinCount, g.need())
 }
 
+// shortOfMinimum is how many more copies min_count asks for, started or not.
+func (g *group) shortOfMinimum() int { return max(0, min(g.spec.MinCount-g.live, g.need())) }
+
 // surplus reports whether the group holds more than its count or its total cores allow.
 func (g *group) surplus() bool {
 	tooMany := g.spec.Count != All && g.records.Len() > g.spec.Count

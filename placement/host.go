@@ -114,7 +114,7 @@ func (h *host) tally(b *tree.Batch, t tenant, sign int) {
 	s.rules, s.members = t.rules, setOrDelete(b, s.members, t.ID.Index, t.record, sign > 0)
 	s.allCores += sign * one(t.made.AllCores)
 	h.shares = setOrDelete(b, h.shares, t.rules.key, s, s.members.Len() > 0)
-	if s.members.Len() == one(sign > 0) {
+	if firstOrLast := s.members.Len() == one(sign > 0); firstOrLast {
 		for _, app := range t.rules.avoid {
 			h.shunned = addTo(b, h.shunned, app, sign)
 		}
@@ -158,3 +158,28 @@ func (h *host) devicesWith(milliGPUs int64) (n int) {
 func devicesFor(milliGPUs int64) int { return int((milliGPUs + Milli - 1) / Milli) }
 
 func byName(a, b *host) int { return strings.Compare(a.Name, b.Name) }
+
+// holds counts, up to most, the further copies that the host could take.
+func (h *host) holds(d *demand, most int) int {
+	if !h.admits(d) {
+		return 0
+	}
+	if d.made.takesAll() || d.made.hasFixedPort() {
+		return min(most, 1)
+	}
+	n := min(int64(most), h.freeCores()/d.size.MilliCores, h.freeMemory()/d.size.MemoryMiB)
+	for name, amount := range d.size.Custom {
+		n = min(n, (h.Capacity.Custom[name]-h.used.Custom[name])/amount)
+	}
+	if d.maxPerNode > 0 {
+		n = min(n, int64(d.maxPerNode-h.count(d.rules)))
+	}
+	if gpus := d.size.MilliGPUs; gpus > 0 {
+		var slots int64
+		for device := range h.gpuCount() {
+			slots += h.freeOnDevice(device) / min(gpus, Milli)
+		}
+		n = min(n, slots/int64(devicesFor(gpus)))
+	}
+	return int(n)
+}

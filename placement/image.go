@@ -9,7 +9,7 @@ import (
 // imageFormat is the version of Image that this build writes, and the newest that it reads.
 const imageFormat = 1
 
-// Image is a State as plain data. Equal States have equal Images.
+// Image is a State as plain data, to be stored as JSON. Equal States have equal Images.
 type Image struct {
 	Format   int        `json:"format"`
 	Version  uint64     `json:"version"`
@@ -17,20 +17,19 @@ type Image struct {
 	Arrivals uint64     `json:"arrivals"`
 	Nodes    []Node     `json:"nodes,omitempty"`
 	Queues   []Queue    `json:"queues,omitempty"`
-	Apps     []AppImage `json:"apps,omitempty"`
+	Apps     []appImage `json:"apps,omitempty"`
 	Stopping []Stopping `json:"stopping,omitempty"`
-	Shapes   []Shape    `json:"shapes,omitempty"`
+	Shapes   []gpuShape `json:"shapes,omitempty"`
 }
 
-// AppImage is one app of an Image.
-type AppImage struct {
+type appImage struct {
 	App
 	Arrival uint64       `json:"arrival"`
-	Groups  []GroupImage `json:"groups"`
+	Groups  []groupImage `json:"groups"`
 }
 
-// GroupImage is one group, or the master, of an AppImage.
-type GroupImage struct {
+// groupImage is one group, or the master, of an app.
+type groupImage struct {
 	Name     string `json:"name"`
 	Revision uint64 `json:"revision"`
 	// FileCount and FileTotalMilliCores are as last applied, before any scale.
@@ -38,18 +37,17 @@ type GroupImage struct {
 	FileTotalMilliCores int64     `json:"file_total_milli_cores,omitzero"`
 	Since               time.Time `json:"since,omitzero"`
 	// Older holds the earlier templates that copies were made from.
-	Older  []RevisionImage `json:"older,omitempty"`
-	Copies []CopyImage     `json:"copies,omitempty"`
+	Older  []revisionImage `json:"older,omitempty"`
+	Copies []copyImage     `json:"copies,omitempty"`
 }
 
-// RevisionImage is an earlier template of a GroupImage.
-type RevisionImage struct {
+// revisionImage is an earlier template of a group.
+type revisionImage struct {
 	Revision uint64   `json:"revision"`
 	Template Template `json:"template"`
 }
 
-// CopyImage is one copy of a GroupImage.
-type CopyImage struct {
+type copyImage struct {
 	Executor
 	NodeName string `json:"node_name,omitempty"`
 	Outdated bool   `json:"outdated,omitzero"`
@@ -60,12 +58,12 @@ func (s ledger) Export() Image {
 	image := Image{Format: imageFormat, Version: s.version, Epoch: s.epoch, Arrivals: s.arrivals,
 		Nodes: slices.Collect(s.Nodes()), Shapes: slices.Collect(s.shapes.Values())}
 	for q := range s.queues.Values() {
-		if q.Name != DefaultQueue || !q.equal(Queue{}) {
+		if q.Name != defaultQueue || !q.equal(Queue{}) {
 			image.Queues = append(image.Queues, q.Queue)
 		}
 	}
 	for a := range s.apps.Values() {
-		out := AppImage{App: a.App, Arrival: a.arrival}
+		out := appImage{App: a.App, Arrival: a.arrival}
 		for g := range a.groups.Values() {
 			out.Groups = append(out.Groups, g.export())
 		}
@@ -77,17 +75,17 @@ func (s ledger) Export() Image {
 	return image
 }
 
-func (g *group) export() GroupImage {
-	out := GroupImage{Name: g.name, Revision: g.current.number, Since: g.since,
+func (g *group) export() groupImage {
+	out := groupImage{Name: g.name, Revision: g.current.number, Since: g.since,
 		FileCount: g.inFile.count, FileTotalMilliCores: g.inFile.totalMilliCores}
 	seen := map[uint64]bool{g.current.number: true}
 	for r := range g.records.Values() {
-		out.Copies = append(out.Copies, CopyImage{r.Executor, r.nodeName, r.outdated, r.moved})
+		out.Copies = append(out.Copies, copyImage{r.Executor, r.nodeName, r.outdated, r.moved})
 		if !seen[r.Revision] {
 			seen[r.Revision] = true
-			out.Older = append(out.Older, RevisionImage{r.Revision, r.made.Template})
+			out.Older = append(out.Older, revisionImage{r.Revision, r.made.Template})
 		}
 	}
-	slices.SortFunc(out.Older, func(a, b RevisionImage) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortFunc(out.Older, func(a, b revisionImage) int { return cmp.Compare(a.Revision, b.Revision) })
 	return out
 }

@@ -13,13 +13,13 @@ func importImage(image Image) (ledger, error) {
 	}
 	e := ledger{version: image.Version, epoch: image.Epoch, arrivals: image.Arrivals}.edit()
 	im := importer{e, map[NodeID]*host{}, map[uint64]bool{}, map[uint64]bool{}}
-	err := cmp.Or(importEach(image.Nodes, im.node), importEach(image.Queues, im.queueSpec), importEach(image.Shapes, im.shape))
+	err := cmp.Or(importEach(image.Nodes, im.addNode), importEach(image.Queues, im.addQueue), importEach(image.Shapes, im.addShape))
 	if err == nil {
-		err = importEach(image.Apps, im.appImage)
+		err = importEach(image.Apps, im.addApp)
 	}
 	if err == nil {
 		im.storeFilled()
-		err = importEach(image.Stopping, im.stop)
+		err = importEach(image.Stopping, im.addStopping)
 	}
 	if err != nil {
 		return ledger{}, invalid("the stored plan is damaged: %v", err)
@@ -45,7 +45,7 @@ type importer struct {
 	stopped map[uint64]bool // epochs of copies that are, or may become, Stopping
 }
 
-func (im importer) node(n Node) error {
+func (im importer) addNode(n Node) error {
 	if im.host(n.ID) != nil {
 		return fmt.Errorf("node %s is there twice", quote(string(n.ID)))
 	}
@@ -57,7 +57,7 @@ func (im importer) node(n Node) error {
 	return nil
 }
 
-func (im importer) queueSpec(q Queue) error {
+func (im importer) addQueue(q Queue) error {
 	if err := q.Validate(); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (im importer) queueSpec(q Queue) error {
 	return nil
 }
 
-func (im importer) shape(s Shape) error {
+func (im importer) addShape(s gpuShape) error {
 	_, err := Resources{MilliCores: s.MilliCores, MemoryMiB: s.MemoryMiB, MilliGPUs: s.MilliGPUs}.check()
 	if err != nil || min(s.MilliCores, s.MemoryMiB, s.MilliGPUs, s.Weight) < 1 || s.Weight > maxShapeWeight || im.shapes.Len() >= maxShapes {
 		return errors.New("a shape is out of range")
@@ -75,7 +75,7 @@ func (im importer) shape(s Shape) error {
 	return s.Require.Validate()
 }
 
-func (im importer) appImage(image AppImage) error {
+func (im importer) addApp(image appImage) error {
 	spec := image.Spec.WithDefaults()
 	if err := cmp.Or(spec.check(), im.findQueue(spec.Queue)); err != nil {
 		return fmt.Errorf("app %s: %w", quote(spec.Name), err)
@@ -93,7 +93,7 @@ func (im importer) appImage(image AppImage) error {
 		}
 		g := &group{rules: rulesFor(spec, in.Name, asks, nil), spec: asks, current: &revision{asks.Template, in.Revision},
 			inFile: asked{in.FileCount, in.FileTotalMilliCores}, since: in.Since.UTC()}
-		if err := im.copies(g, in); err != nil {
+		if err := im.addCopies(g, in); err != nil {
 			return err
 		}
 		a.sumIn(im.batch, g)
@@ -113,7 +113,7 @@ func (im importer) storeFilled() {
 	}
 }
 
-func (im importer) copies(g *group, image GroupImage) (err error) {
+func (im importer) addCopies(g *group, image groupImage) (err error) {
 	revisions := map[uint64]*revision{g.current.number: g.current}
 	for _, older := range image.Older {
 		template := older.Template.withDefaults(false)
@@ -155,7 +155,7 @@ func (im importer) sound(g *group, r *record) bool {
 		len(r.GPUs) == devicesFor(r.Size.MilliGPUs) && !slices.ContainsFunc(r.GPUs, noSuchDevice)
 }
 
-func (im importer) stop(stop Stopping) error {
+func (im importer) addStopping(stop Stopping) error {
 	if h := im.host(stop.Node); h == nil || h.Down || stop.Epoch > im.epoch || im.stopped[stop.Epoch] {
 		return fmt.Errorf("stopping executor %s has no live node, or a wrong epoch", quote(stop.ID.String()))
 	}

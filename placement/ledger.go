@@ -17,7 +17,7 @@ type ledger struct {
 	apps     tree.Map[string, *app]
 	queues   tree.Map[string, queue]
 	stopping tree.Map[string, tree.Map[string, Stopping]] // by app, then stoppingKey
-	shapes   tree.Map[string, Shape]
+	shapes   tree.Map[string, gpuShape]
 
 	// The rest is derived from the above.
 	names      tree.Map[string, NodeID]
@@ -119,8 +119,7 @@ func (s *ledger) group(appName, name string) *group {
 
 func (s *ledger) record(id ExecutorID) *record {
 	if g := s.group(id.App, id.Group); g != nil {
-		r, _ := g.records.Get(id.Index)
-		return r
+		return g.record(id.Index)
 	}
 	return nil
 }
@@ -153,12 +152,4 @@ func (s *ledger) tightest(milliCores int64) iter.Seq[*host] {
 			}
 		}
 	}
-}
-
-func keysOf[V any](m tree.Map[string, V]) []string {
-	keys := make([]string, 0, m.Len())
-	for key := range m.All() {
-		keys = append(keys, key)
-	}
-	return keys
 }

@@ -6,33 +6,6 @@ import (
 	"time"
 )
 
-func (g GroupSpec) running(command string) GroupSpec {
-	g.Command = []string{command}
-	return g
-}
-
-func batch(count int, cores int64) GroupSpec {
-	g := workers(count, cores)
-	g.Restart = RestartNever
-	return g
-}
-
-func (s *story) expectCounts(app string, want GroupCounts) *story {
-	s.Helper()
-	if got := s.Counts(app, "w"); got != want {
-		s.Fatalf("counts = %+v, want %+v", got, want)
-	}
-	return s
-}
-
-func (s *story) expectBlocker(name, want string) *story {
-	s.Helper()
-	if got := s.DrainBlocker(NodeID("id-"+name), s.Conditions); got != want {
-		s.Fatalf("the drain is blocked by %q, want %q", got, want)
-	}
-	return s
-}
-
 func TestALostNodeKeepsItsExecutorsUntilTheyHaveAnotherPlace(t *testing.T) {
 	s := threeNodes(t, 1).apply(appOf("etl", workers(3, 1)))
 	s.changeNode("a", down).expectChanges(0).expectCounts("etl", GroupCounts{Desired: 3, Placed: 2})

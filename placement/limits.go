@@ -7,7 +7,6 @@ const (
 	MaxExecutorsPerGroup = 100_000
 	MaxGroupsPerApp      = 1_000
 	MaxLabelsPerNode     = 256
-	MaxNameBytes         = 63 // one DNS label, so that names fit in paths and host names
 	MaxMilliCores        = 1_000_000 * Milli
 	MaxMemoryMiB         = 1 << 30 // one PiB
 	MaxGPUsPerNode       = 1_024
@@ -17,6 +16,7 @@ const (
 
 // Limits that keep a spec small enough for one log entry and quick to check.
 const (
+	maxNameBytes       = 63 // one DNS label, so that names fit in paths and host names
 	maxCustomResources = 64
 	maxListItems       = 1_024 // selectors, avoided apps, ports or files
 	maxNearItems       = 10_000

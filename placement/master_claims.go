@@ -53,7 +53,11 @@ func (c claim) view(h *host) *host {
 
 // roomFor counts the claim's places, until they are ample.
 func (s *ledger) roomFor(c claim) (room int) {
-	for h := range s.roomiest(c.demand.size.MilliCores * int64(one(!c.emptied))) {
+	free := c.demand.size.MilliCores
+	if c.emptied {
+		free = 0
+	}
+	for h := range s.roomiest(free) {
 		if room += c.view(h).holds(c.demand, c.most); room >= c.ample() {
 			break
 		}

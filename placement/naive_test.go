@@ -74,7 +74,7 @@ func (n *naive) broken(node Node, copies []Executor) string {
 func (n *naive) brokenBy(e Executor, node Node, copies []Executor) string {
 	g, app := n.spec(e.ID), n.apps[e.ID.App]
 	switch {
-	case !g.Require.Matches(node.Labels) || !n.queues[app.Queue].Require.Matches(node.Labels):
+	case !g.Require.compile().matches(node.Labels) || !n.queues[app.Queue].Require.compile().matches(node.Labels):
 		return "require"
 	case node.MastersOnly && !e.ID.IsMaster():
 		return "masters only"

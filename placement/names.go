@@ -28,8 +28,8 @@ func checkName(kind, name string, pattern *regexp.Regexp, allowed string) error 
 	switch {
 	case name == "":
 		return invalid("the %s needs a name", kind)
-	case len(name) > MaxNameBytes:
-		return invalid("%s name %s is longer than %d bytes", kind, quote(name), MaxNameBytes)
+	case len(name) > maxNameBytes:
+		return invalid("%s name %s is longer than %d bytes", kind, quote(name), maxNameBytes)
 	case !pattern.MatchString(name):
 		return invalid("%s name %s is not allowed; use %s", kind, quote(name), allowed)
 	}
@@ -39,7 +39,7 @@ func checkName(kind, name string, pattern *regexp.Regexp, allowed string) error 
 // Nearest returns the name among the given ones that name is most likely a slip
 // for, or "" if none is close.
 func Nearest(name string, among []string) string {
-	if len(name) > 4*MaxNameBytes {
+	if len(name) > 4*maxNameBytes {
 		return ""
 	}
 	typed := strings.ToLower(name)

@@ -35,21 +35,6 @@ type Drain struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-// Queue binds the apps that name it.
-type Queue struct {
-	Name    string   `json:"name"`
-	Require Selector `json:"require,omitempty"`
-	// MaxMilliCores caps the cores of all its apps together. Zero means no cap.
-	MaxMilliCores int64 `json:"max_milli_cores,omitzero"`
-}
-
-// DefaultQueue always exists, and binds nothing until it is set.
-const DefaultQueue = "default"
-
-// Selector holds label selectors in Kubernetes syntax, of which a node must
-// match one. An empty Selector matches every node.
-type Selector []string
-
 // Validate checks the node's name, labels and capacity.
 func (n Node) Validate() error {
 	if err := checkNodeName(n.Name); err != nil {
@@ -72,16 +57,10 @@ func (n Node) Validate() error {
 	return nil
 }
 
-// Validate checks the queue's name, selector and cap.
-func (q Queue) Validate() error {
-	if err := ValidateName("queue", q.Name); err != nil {
-		return err
+func (n Node) normal() Node {
+	n.Labels, n.Capacity = cloneMap(n.Labels), n.Capacity.normal()
+	if n.Drain != nil {
+		n.Drain = &Drain{n.Drain.Deadline.UTC()}
 	}
-	if err := q.Require.Validate(); err != nil {
-		return invalid("queue %s: %v", q.Name, err)
-	}
-	if q.MaxMilliCores < 0 || q.MaxMilliCores > MaxMilliCores {
-		return invalid("queue %s: max cores must be between 0 (no cap) and %d", q.Name, MaxMilliCores/Milli)
-	}
-	return nil
+	return n
 }

@@ -34,10 +34,13 @@ func (s *ledger) hardestFirst(groups []*group, greed func(*group) int) {
 		choice[g] = s.suitableHosts(g)
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int {
-		x, y := a.current.Size, b.current.Size
-		return cmp.Or(greed(a)-greed(b), choice[a]-choice[b], one(b.choosy())-one(a.choosy()),
-			cmp.Compare(y.MilliGPUs, x.MilliGPUs), cmp.Compare(y.MilliCores, x.MilliCores), cmp.Compare(y.MemoryMiB, x.MemoryMiB))
+		return cmp.Or(greed(a)-greed(b), choice[a]-choice[b], one(b.choosy())-one(a.choosy()), largerFirst(a, b))
 	})
+}
+
+func largerFirst(a, b *group) int {
+	x, y := a.current.Size, b.current.Size
+	return cmp.Or(cmp.Compare(y.MilliGPUs, x.MilliGPUs), cmp.Compare(y.MilliCores, x.MilliCores), cmp.Compare(y.MemoryMiB, x.MemoryMiB))
 }
 
 // choosy reports whether more than cores and memory decide where the group may go.

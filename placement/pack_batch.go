@@ -19,9 +19,7 @@ func (p *pass) packTogether(groups []*group) {
 		return
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int {
-		x, y := a.current.Size, b.current.Size
-		return cmp.Or(one(a.current.takesAll())-one(b.current.takesAll()),
-			cmp.Compare(y.MilliGPUs, x.MilliGPUs), cmp.Compare(y.MilliCores, x.MilliCores), cmp.Compare(y.MemoryMiB, x.MemoryMiB))
+		return cmp.Or(one(a.current.takesAll())-one(b.current.takesAll()), largerFirst(a, b))
 	})
 	executors := 0
 	for _, g := range groups {
@@ -37,12 +35,6 @@ func (p *pass) packTogether(groups []*group) {
 		}
 	}
 	p.packBatch(batch)
-}
-
-func (t *Template) takesAll() bool { return t.AllCores || t.AllMemory }
-
-func (t *Template) hasFixedPort() bool {
-	return slices.ContainsFunc(t.Ports, func(p Port) bool { return p.Fixed != 0 })
 }
 
 // independent reports whether only labels and amounts decide where each executor may go.

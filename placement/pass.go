@@ -153,8 +153,7 @@ func (p *pass) startEach(groups []*group) {
 	}
 }
 
-// put places a copy on a host that admits it. Where the template leaves the
-// cores open, it takes at most mostCores.
+// put places a copy on a host that admits it.
 func (p *pass) put(g *group, id ExecutorID, site placing) bool {
 	g, h := p.now(g), p.host(site.host.ID)
 	old := g.record(id.Index)
@@ -185,7 +184,7 @@ func (p *pass) put(g *group, id ExecutorID, site placing) bool {
 type placing struct {
 	host      *host
 	devices   []int
-	mostCores int64
+	mostCores int64 // under cores: all
 	cause     Cause
 }
 

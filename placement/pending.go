@@ -126,7 +126,7 @@ func (q inquiry) capReached(g *group) string {
 	switch {
 	case g.coresLeft() < g.leastCores():
 		return fmt.Sprintf("the group has %s of its total_cores %s", milliText(g.liveCores), milliText(g.spec.TotalMilliCores))
-	case max(0, queue.coresLeft())+g.lostCores < needed:
+	case q.queueAllows(g) < needed:
 		return fmt.Sprintf("queue %s has %s of its %s in use", g.queue, milliText(queue.usedCores), coresText(queue.MaxMilliCores))
 	default:
 		return ""

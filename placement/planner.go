@@ -1,9 +1,6 @@
 package placement
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Conditions are what the planner knows beside the State.
 type Conditions struct {
@@ -18,7 +15,35 @@ type Conditions struct {
 
 func (c Conditions) paused(id NodeID) bool { return c.Paused != nil && c.Paused(id) }
 
-// outcome is a Result within this package.
+// Result is the outcome of one pass.
+type Result struct {
+	// Steps places no ID twice, and any prefix of it can be committed.
+	Steps []Step
+	// Next is the State after all steps in one Commit.
+	Next State
+	// WakeAt is when time alone next changes the answer; zero if it never does.
+	WakeAt time.Time
+}
+
+// Planner remembers why apps wait, so that a pass costs about the size of what
+// changed since the last. It never alters a result, whatever State it is given
+// next. The zero value is ready for use by one goroutine.
+type Planner struct{ content sealed }
+
+// Plan returns the changes that bring the plan as close to its specs as the
+// rules allow. It always serves the first app, by priority and then arrival,
+// for which anything can be done, until there is none.
+//
+//go:noinline
+func (pl *Planner) Plan(s State, c Conditions) Result {
+	if pl.content == nil {
+		pl.content = new(planner)
+	}
+	planned := pl.content.(*planner).Plan(*open(s), c)
+	return Result{Steps: planned.Steps, Next: seal(planned.Next), WakeAt: planned.WakeAt}
+}
+
+// outcome is a Result before its State is sealed.
 type outcome struct {
 	Steps  []Step
 	Next   ledger
@@ -59,67 +84,4 @@ func (pl *planner) Plan(s ledger, c Conditions) outcome {
 	result := p.result(s)
 	result.WakeAt = room.nextTimer()
 	return result
-}
-
-func (p *pass) result(start ledger) outcome {
-	steps := p.steps()
-	if len(steps) == 0 {
-		return outcome{Next: start}
-	}
-	detour := len(steps)
-	if p.departures > 0 {
-		detour = firstDetour(steps)
-	}
-	if detour == len(steps) {
-		return outcome{Steps: steps, Next: p.done()}
-	}
-	// If no shortcut can be committed, the rest is left to the next pass.
-	for _, direct := range [][]Step{shortcut(start, steps, false), shortcut(start, steps, true), steps[:detour]} {
-		if next, err := start.Commit(slices.Concat(direct...)); err == nil {
-			return outcome{Steps: direct, Next: next}
-		}
-	}
-	return outcome{Next: start}
-}
-
-// firstDetour returns the first step that undoes a placement of the same pass, or the number of steps.
-func firstDetour(steps []Step) int {
-	placed := map[ExecutorID]bool{}
-	for i, step := range steps {
-		for _, c := range step {
-			if placed[c.ID] {
-				return i
-			}
-			placed[c.ID] = c.Op == OpPlace
-		}
-	}
-	return len(steps)
-}
-
-// shortcut leaves out the placements that a later change undoes. If vacating, the copies that they replaced still go at that point.
-func shortcut(start ledger, steps []Step, vacating bool) (direct []Step) {
-	remaining := map[ExecutorID]int{}
-	for _, c := range slices.Concat(steps...) {
-		remaining[c.ID]++
-	}
-	gone := map[ExecutorID]bool{}
-	for _, step := range steps {
-		var kept Step
-		for _, c := range step {
-			if remaining[c.ID]--; c.Op == OpPlace && remaining[c.ID] > 0 {
-				if !vacating {
-					continue
-				}
-				c = Change{Op: OpRemove, ID: c.ID, Cause: c.Cause}
-			}
-			if c.Op != OpRemove || !gone[c.ID] && start.record(c.ID) != nil {
-				kept = append(kept, c)
-			}
-			gone[c.ID] = true
-		}
-		if len(kept) > 0 {
-			direct = append(direct, kept)
-		}
-	}
-	return direct
 }

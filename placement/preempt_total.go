@@ -25,7 +25,7 @@ func (p *pass) winTotal(r request, want int) (placed int, later bool) {
 	}
 	unit := g.leastCores()
 	all := g.coresLeft() / unit
-	underCap := min(all, (max(0, p.queue(g.queue).coresLeft())+g.lostCores)/unit)
+	underCap := min(all, p.queueAllows(g)/unit)
 	for _, units := range slices.Compact([]int64{all, underCap}) {
 		now, soon := p.freeUnits(r, want, units)
 		switch {
@@ -77,7 +77,7 @@ func (p *pass) cheapestStakes(r request, want int, units int64) []stake {
 		stakes = p.stakes(r, want, units, limits[i])
 	}
 	g := p.now(r.group)
-	needed := max(one(r.first != nil), min(g.spec.MinCount, g.need()+g.live)-g.live)
+	needed := max(one(r.first != nil), g.shortOfMinimum())
 	inTurn, turnVictims := granted(r, stakes, units, needed, func(room []int64, n int64) []int64 { return fillInTurn(room, n, 0) })
 	if g.spec.Strategy == Spread {
 		if even, victims := granted(r, stakes, units, needed, dealRoundRobin); victims <= turnVictims {
@@ -109,7 +109,9 @@ func (p *pass) stakes(r request, want int, units int64, limit int) (stakes []sta
 			cleared = cleared.without(t)
 		}
 		if cleared.admits(r.demand) {
-			s.free, s.most = h.freeCores()/unit*int64(one(h.admits(r.demand))), cleared.freeCores()/unit
+			if s.most = cleared.freeCores() / unit; h.admits(r.demand) {
+				s.free = h.freeCores() / unit
+			}
 			stakes = append(stakes, s)
 		}
 	}
@@ -177,10 +179,13 @@ func (p *pass) takeStakes(r request, stakes []stake, underCap int64) (placed int
 		return 0
 	}
 	unit := r.demand.size.MilliCores
-	refused := func(s stake) bool { return !p.putNext(r.group, placing{host: s.host, mostCores: s.grant * unit}) }
+	take := func(s stake) bool { return p.putNext(r.group, placing{host: s.host, mostCores: s.grant * unit}) }
 	won := p.attempt(func() bool {
 		return p.evictAll(victims, CausePreempted) &&
-			p.relieveQueue(r.group, nil, units*unit-p.now(r.group).lostCores) && !slices.ContainsFunc(stakes, refused)
+			p.relieveQueue(r.group, nil, units*unit-p.now(r.group).lostCores) && every(stakes, take)
 	})
-	return len(stakes) * one(won)
+	if !won {
+		return 0
+	}
+	return len(stakes)
 }

@@ -3,7 +3,9 @@ package placement
 import (
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -147,4 +149,13 @@ func replayTrace(t testing.TB, nodes, tasks [][]string, random *rand.Rand) float
 		allocated += s.Allocated(n.ID).MilliGPUs
 	}
 	return float64(allocated) / float64(capacity)
+}
+
+// sharedData returns a path among the outside data sets, and skips where they are absent.
+func sharedData(t testing.TB, name string) string {
+	path := filepath.Join("..", "..", "shared", "data", name)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("the data set %s is absent", path)
+	}
+	return path
 }

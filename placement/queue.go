@@ -9,6 +9,32 @@ import (
 	"covey/placement/tree"
 )
 
+// Queue binds the apps that name it.
+type Queue struct {
+	Name    string   `json:"name"`
+	Require Selector `json:"require,omitempty"`
+	// MaxMilliCores caps the cores of all its apps together. Zero means no cap.
+	MaxMilliCores int64 `json:"max_milli_cores,omitzero"`
+}
+
+// defaultQueue always exists, and binds nothing until it is set.
+const defaultQueue = "default"
+
+// Validate checks the queue's name, selector and cap.
+func (q Queue) Validate() error {
+	if err := ValidateName("queue", q.Name); err != nil {
+		return err
+	}
+	if err := q.Require.Validate(); err != nil {
+		return invalid("queue %s: %v", q.Name, err)
+	}
+	if q.MaxMilliCores < 0 || q.MaxMilliCores > MaxMilliCores {
+		return invalid("queue %s: max cores must be between 0 (no cap) and %d", q.Name, MaxMilliCores/Milli)
+	}
+	return nil
+}
+
+// queue is a Queue with its apps and what they hold.
 type queue struct {
 	Queue
 	matcher matcher
@@ -30,14 +56,19 @@ func (q queue) coresLeft() int64 {
 	return q.MaxMilliCores - q.usedCores
 }
 
+// queueAllows is the cores that the cap leaves a group, which may use those of its lost copies again.
+func (s *ledger) queueAllows(g *group) int64 {
+	return max(0, s.queue(g.queue).coresLeft()) + g.lostCores
+}
+
 func (q Queue) equal(other Queue) bool {
 	return q.MaxMilliCores == other.MaxMilliCores && slices.Equal(q.Require, other.Require)
 }
 
 func (s ledger) Queues() iter.Seq[Queue] {
-	all := []Queue{s.queue(DefaultQueue).Queue}
+	all := []Queue{s.queue(defaultQueue).Queue}
 	for q := range s.queues.Values() {
-		if q.Name != DefaultQueue {
+		if q.Name != defaultQueue {
 			all = append(all, q.Queue)
 		}
 	}
@@ -48,10 +79,10 @@ func (s ledger) Queues() iter.Seq[Queue] {
 func (s ledger) QueueMilliCores(name string) int64 { return s.queue(name).usedCores }
 
 func (s *ledger) findQueue(name string) error {
-	if _, ok := s.queues.Get(name); ok || name == DefaultQueue {
+	if _, ok := s.queues.Get(name); ok || name == defaultQueue {
 		return nil
 	}
-	return notFound("queue", name, append(keysOf(s.queues), DefaultQueue))
+	return notFound("queue", name, append(keysOf(s.queues), defaultQueue))
 }
 
 func (s ledger) PutQueue(q Queue) (ledger, error) {
@@ -78,7 +109,7 @@ func (e *editor) putQueue(spec Queue) {
 }
 
 func (s ledger) DeleteQueue(name string) (ledger, error) {
-	if name == DefaultQueue {
+	if name == defaultQueue {
 		return s.PutQueue(Queue{Name: name})
 	}
 	if err := s.findQueue(name); err != nil {

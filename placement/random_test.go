@@ -87,7 +87,7 @@ func (d dice) group(app string) GroupSpec {
 
 func (d dice) app(name string) AppSpec {
 	spec := appOf(name, d.group(name)).withPriority(pick(d, 0, 0, 1, 2))
-	spec.Queue = pick(d, DefaultQueue, DefaultQueue, "capped")
+	spec.Queue = pick(d, defaultQueue, defaultQueue, "capped")
 	if d.oneIn(3) {
 		spec.Groups["x"] = d.group(name)
 	}

@@ -90,7 +90,7 @@ func (b balancer) vacate(groups map[*rules]bool, wholly bool) {
 		}
 		slices.SortStableFunc(leaving, func(x, y tenant) int { return cmp.Compare(y.Size.MilliCores, x.Size.MilliCores) })
 		made := len(b.changes)
-		if b.attempt(func() bool { return !slices.ContainsFunc(leaving, func(t tenant) bool { return !b.tuck(t, wholly) }) }) {
+		if b.attempt(func() bool { return every(leaving, func(t tenant) bool { return b.tuck(t, wholly) }) }) {
 			for _, c := range b.changes[made:] {
 				b.filled[c.Node] = true
 			}

@@ -7,11 +7,12 @@ import (
 
 // remedies lists changes that would each let one more executor in.
 func (q inquiry) remedies(g *group, d *demand, nearest miss) (remedies []string) {
-	if q.capReached(g) != "" && g.coresLeft() < g.leastCores() {
-		return []string{"raise total_cores to " + milliText(g.liveCores+g.leastCores()*int64(max(1, g.waiting())))}
+	more := g.leastCores() * int64(max(1, g.waiting()))
+	if g.coresLeft() < g.leastCores() {
+		return []string{"raise total_cores to " + milliText(g.liveCores+more)}
 	}
 	if q.capReached(g) != "" {
-		return []string{fmt.Sprintf("raise the cap of queue %s to %s", g.queue, coresText(q.queue(g.queue).usedCores+g.leastCores()*int64(max(1, g.waiting()))))}
+		return []string{fmt.Sprintf("raise the cap of queue %s to %s", g.queue, coresText(q.queue(g.queue).usedCores+more))}
 	}
 	room := q.survey(g).room
 	if room > 0 && room < g.minimum() {

@@ -8,21 +8,6 @@ import (
 	"time"
 )
 
-func threeNodes(t *testing.T, cores int64) *story {
-	return newStory(t, node("a", cores), node("b", cores), node("c", cores))
-}
-
-func down(n *Node)  { n.Down = true }
-func up(n *Node)    { n.Down, n.Drain = false, nil }
-func drain(n *Node) { n.Drain = &Drain{} }
-
-func (s *story) pause(names ...string) *story {
-	s.Paused = func(id NodeID) bool { return slices.Contains(names, strings.TrimPrefix(string(id), "id-")) }
-	s.Hesitant = len(names) > 0
-	s.PausedVersion++
-	return s.plan()
-}
-
 func TestExecutorsArePlacedWholeOrWaitWithAReason(t *testing.T) {
 	s := newStory(t, node("a", 16), node("b", 16), node("c", 16), node("d", 16))
 	s.apply(appOf("big", workers(3, 16))).expect("big", "a:1 b:1 c:1")
@@ -115,66 +100,6 @@ func TestMinCountStartsWithItsMasterOrNotAtAll(t *testing.T) {
 	}
 }
 
-func TestPreemption(t *testing.T) {
-	s := newStory(t, node("a", 4)).apply(appOf("low", workers(3, 1)).withMaster(MasterAny))
-	s.apply(appOf("too-big", workers(1, 4)).withPriority(5)).expectChanges(0)
-	s.apply(appOf("equal", workers(1, 1))).expectChanges(0)
-	s.apply(appOf("high", workers(1, 2)).withPriority(1)).expect("high", "a:1").expect("low", "a:M1")
-	if steps := s.last.Steps; len(steps) != 1 || len(steps[0]) != 3 {
-		t.Errorf("victims and successor are not one step: %v", steps)
-	}
-	s.edited(s.DeleteApp("high")).expect("low", "a:M3").expect("equal", "")
-}
-
-func TestAQueueCapsItsAppsAndPriorityHoldsWithinIt(t *testing.T) {
-	s := newStory(t, node("a", 16))
-	s.edited(s.PutQueue(Queue{Name: DefaultQueue, MaxMilliCores: 4 * Milli}))
-	s.apply(appOf("low", workers(6, 1))).expectPending("low", "2 wait: queue default has 4 of its 4 cores in use", false)
-	s.apply(appOf("high", workers(1, 3)).withPriority(1)).expect("high", "a:1").expect("low", "a:1")
-	s.edited(s.DeleteQueue(DefaultQueue)).expect("low", "a:6")
-}
-
-func TestMastersPreferHeadsThenSpread(t *testing.T) {
-	s := threeNodes(t, 4).changeNode("c", func(n *Node) { n.Head, n.MastersOnly, n.Capacity.MilliCores = true, true, Milli })
-	for i, want := range []string{"c:M", "a:M", "b:M"} {
-		name := fmt.Sprint("app", i)
-		s.apply(appOf(name, workers(0, 1)).withMaster(MasterAny)).expect(name, want)
-	}
-	threeNodes(t, 2).apply(appOf("etl", workers(5, 1)).withMaster(MasterDedicated)).expect("etl", "a:M b:2 c:2")
-}
-
-func TestColocationHolds(t *testing.T) {
-	s := threeNodes(t, 4).apply(appOf("etl", workers(5, 2)).withMaster(MasterColocate)).expect("etl", "a:M1 b:2 c:2")
-	s.scale("etl", 1).expect("etl", "a:M1")
-	s.scale("etl", 0).expect("etl", "a:M")
-	s.scale("etl", 5).expect("etl", "a:M1 b:2 c:2")
-	s.changeNode("a", down).expect("etl", "a:1 b:M1 c:2") // a full mesh: the master displaces its own
-	s.changeNode("a", up).scale("etl", 0).expect("etl", "b:M")
-
-	filler := workers(3, 1)
-	filler.Near = &Near{Nodes: []string{"b"}}
-	s.apply(appOf("filler", filler)).scale("etl", 1).expect("etl", "a:M1")
-}
-
-func TestRemovingTheCompanionMovesAnExecutorAndNotTheMaster(t *testing.T) {
-	s := threeNodes(t, 4).apply(appOf("etl", workers(2, 1)).withMaster(MasterColocate)).expect("etl", "a:M1 b:1")
-	s.edited(s.Scale(ScaleApp{App: "etl", Remove: []ExecutorID{{"etl", "w", 0}}}, s.Now)).expect("etl", "a:M1")
-}
-
-func TestScaleInKeepsZonesEvenAndTakesTheBrokenFirst(t *testing.T) {
-	s := newStory(t, node("z", 8, "zone=b"))
-	for _, name := range []string{"a", "b", "c", "d", "e"} {
-		s.put(node(name, 8, "zone=a"))
-	}
-	g := workers(8, 1)
-	g.SpreadBy = "zone"
-	s.apply(appOf("etl", g)).expect("etl", "a:1 b:1 c:1 d:1 z:4").scale("etl", 4).expect("etl", "a:1 b:1 z:2")
-	s.report("etl", PhaseBroken, "etl.w.0").scale("etl", 3).expectChanges(1)
-	if _, ok := s.Executor(ExecutorID{"etl", "w", 0}); ok {
-		t.Error("the broken executor stayed")
-	}
-}
-
 func TestPackFillsNodesAndScaleInEmptiesThem(t *testing.T) {
 	g := workers(9, 1)
 	g.Strategy = Pack
@@ -192,15 +117,6 @@ func TestGPUSharesKeepWholeDevicesWhole(t *testing.T) {
 		t.Errorf("devices = %v", e.GPUs)
 	}
 	s.scale("half", 3).expectPending("half", "1 waits: 1 node lacks GPUs", false)
-}
-
-func (s *story) rebalance(app string, maxMoves, wantMoves int) *story {
-	s.Helper()
-	steps, err := s.Rebalance(app, maxMoves, s.Conditions)
-	if moves := slices.Concat(steps...); err != nil || len(moves) != wantMoves {
-		s.Fatalf("Rebalance = %v, %v; want %d moves", moves, err, wantMoves)
-	}
-	return s.edited(s.Commit(slices.Concat(steps...)))
 }
 
 func TestRebalanceMakesNoNeedlessMove(t *testing.T) {
@@ -255,5 +171,12 @@ func TestFreedRoomCostsTheSameHoweverManyAppsWait(t *testing.T) {
 	}
 	if few, many := cost(20), cost(2000); many > 2*few {
 		t.Errorf("%.0f allocations with 20 waiting apps, %.0f with 2000", few, many)
+	}
+}
+
+func TestANodeDoesNotLackAForbiddenLabel(t *testing.T) {
+	for _, selector := range []string{"!disk", "disk!=ssd", "disk notin (ssd)"} {
+		s := newStory(t, node("a", 1, "disk=ssd")).apply(appOf("etl", workers(1, 1).withRequire(selector)))
+		s.expectPending("etl", "1 waits: 1 node is ruled out by "+selector, false)
 	}
 }

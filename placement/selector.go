@@ -7,6 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// Selector holds label selectors in Kubernetes syntax, of which a node must
+// match one. An empty Selector matches every node.
+type Selector []string
+
 // ValidateLabel checks that a selector can name the label.
 func ValidateLabel(key, value string) error {
 	const allowed = "at most 63 letters, digits, ., - and _, with a letter or digit at each end"
@@ -35,13 +39,10 @@ func (s Selector) Validate() error {
 	return nil
 }
 
-// Matches reports whether a node with these labels satisfies the selector.
-// An alternative that does not parse matches nothing.
-func (s Selector) Matches(nodeLabels map[string]string) bool { return s.compile().matches(nodeLabels) }
-
 // matcher is a parsed Selector.
 type matcher []labels.Selector
 
+// compile lets an alternative that does not parse match nothing.
 func (s Selector) compile() matcher {
 	var m matcher
 	for _, text := range s {

@@ -14,9 +14,9 @@ const (
 	maxShapeWeight = 1 << 20
 )
 
-// Shape is a kind of GPU executor that the mesh has been asked for. Packing
+// gpuShape is a kind of GPU executor that the mesh has been asked for. Packing
 // keeps room for the shapes that it has seen.
-type Shape struct {
+type gpuShape struct {
 	MilliCores int64    `json:"milli_cores"`
 	MemoryMiB  int64    `json:"memory_mib"`
 	MilliGPUs  int64    `json:"milli_gpus"`
@@ -25,7 +25,7 @@ type Shape struct {
 	Weight int64 `json:"weight"`
 }
 
-func (s Shape) key() string {
+func (s gpuShape) key() string {
 	return fmt.Sprintf("%q %d %d %d", s.Require, s.MilliGPUs, s.MilliCores, s.MemoryMiB)
 }
 
@@ -34,10 +34,10 @@ func (e *editor) noteShape(g *group, requests int) {
 	if size.MilliGPUs == 0 || requests <= 0 {
 		return
 	}
-	shape := Shape{size.MilliCores, size.MemoryMiB, size.MilliGPUs, g.require, int64(min(requests, maxShapeWeightPerRequest))}
+	shape := gpuShape{size.MilliCores, size.MemoryMiB, size.MilliGPUs, g.require, int64(min(requests, maxShapeWeightPerRequest))}
 	known, _ := e.shapes.Get(shape.key())
 	if known.Weight == 0 && e.shapes.Len() >= maxShapes {
-		rarest := slices.MinFunc(slices.Collect(e.shapes.Values()), func(a, b Shape) int { return int(a.Weight - b.Weight) })
+		rarest := slices.MinFunc(slices.Collect(e.shapes.Values()), func(a, b gpuShape) int { return int(a.Weight - b.Weight) })
 		e.shapes = e.shapes.DeleteIn(e.batch, rarest.key())
 	}
 	shape.Weight = min(shape.Weight+known.Weight, maxShapeWeight)

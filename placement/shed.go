@@ -11,7 +11,7 @@ func (p *pass) dropMisfits() {
 	for id := range p.snapshot().misfitted.All() {
 		out := p.misfits(p.host(id))
 		p.misfitted = p.misfitted.DeleteIn(p.batch, id) // or each eviction would check the host again
-		p.attempt(func() bool {
+		p.attempt(func() bool {                         // as one step
 			for _, r := range out {
 				p.evict(r, CauseMisfit)
 			}

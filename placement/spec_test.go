@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -63,6 +64,23 @@ func TestNearest(t *testing.T) {
 	for typed, want := range map[string]string{"memroy": "memory", "Cores": "cores", "mem": "memory", "maxpernode": "max_per_node", "image": "", "": ""} {
 		if got := Nearest(typed, among); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestEnvCannotSetWhatCoveySets(t *testing.T) {
+	for name, refused := range map[string]bool{
+		"COVEY_APP": true, "COVEY_PORT_WEB_UI": true, "COVEY_MASTER_HOST": true, "COVEY_MASTER_PORT_RPC": true,
+		"COVEY_ADDR": false, "COVEY_PORT_OTHER": false, "CUDA_VISIBLE_DEVICES": false,
+	} {
+		g := workers(1, 1)
+		g.Env, g.Ports = map[string]string{name: "x"}, []Port{{Name: "web-ui"}}
+		spec := mastered(MasterAny, groups{"w": g})
+		spec.Master.Ports = []Port{{Name: "rpc"}}
+		err := spec.Validate()
+		var fault *SpecError
+		if (err != nil) != refused || refused && (!errors.As(err, &fault) || !slices.Equal(fault.Path, []string{"executors", "w", "env", name})) {
+			t.Errorf("env %s: %v, want refused %t", name, err, refused)
 		}
 	}
 }

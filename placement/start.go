@@ -15,12 +15,11 @@ func (p *pass) start(name string) bool {
 		minimum := g.minimum()
 		parts = append(parts, func() bool { return p.startGroup(g, minimum) })
 	}
-	fails := func(part func() bool) bool { return !part() }
 
 	p.starting = true
-	started := p.attempt(func() bool { return !slices.ContainsFunc(parts, fails) })
+	started := p.attempt(func() bool { return every(parts, func(part func() bool) bool { return part() }) })
 	elastic := slices.ContainsFunc(gangs, func(g *group) bool { return g.current.takesAll() })
-	if !started && (elastic || !slices.ContainsFunc(parts, func(part func() bool) bool { return !p.would(part) })) {
+	if !started && (elastic || every(parts, p.would)) {
 		// Even less room may help: parts that each fit alone may then be placed so that
 		// they fit together, and executors that take what is left may come out smaller.
 		p.wait.onAnyChange = true

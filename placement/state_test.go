@@ -4,61 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"math"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 )
-
-func TestApplyDoesNotUndoAScale(t *testing.T) {
-	spec := appOf("etl", workers(2, 1))
-	s := threeNodes(t, 4).apply(spec).scale("etl", 6)
-	next, applied, err := s.ApplyApp(spec, s.Now)
-	if err != nil || applied.Changed || applied.KeptCounts["w"] != 6 || next.Version() != s.Version() {
-		t.Fatalf("applied = %+v, %v", applied, err)
-	}
-	s.apply(appOf("etl", workers(6, 1))).apply(spec).expectCounts("etl", GroupCounts{Desired: 2, Placed: 2})
-	if a, _ := s.App("etl"); a.Version != 3 {
-		t.Errorf("version = %d, want 3", a.Version)
-	}
-}
-
-func TestRemoveLeavesAGapThatTheNextExecutorFills(t *testing.T) {
-	s := threeNodes(t, 4).apply(appOf("etl", workers(4, 1)))
-	id := ExecutorID{"etl", "w", 1}
-	s.edited(s.Scale(ScaleApp{App: "etl", Remove: []ExecutorID{id, id}}, s.Now)).expectChanges(0)
-	if s.scale("etl", 4).expectChanges(1); s.last.Steps[0][0].ID != id {
-		t.Errorf("placed %v", s.last.Steps)
-	}
-}
-
-func TestScaleRefusesAndChangesNothing(t *testing.T) {
-	spec := appOf("etl", workers(2, 2))
-	spec.Groups["readers"] = workers(All, 9)
-	s := threeNodes(t, 4).apply(spec)
-	counts := func(group string, c Count) ScaleApp { return ScaleApp{App: "etl", Counts: map[string]Count{group: c}} }
-	for want, request := range map[string]ScaleApp{
-		`did you mean "etl"?`:     {App: "elt"},
-		`did you mean "readers"?`: counts("reader", Count{N: 1}),
-		`did you mean "etl.w.0"?`: {App: "etl", Remove: []ExecutorID{{"etl", "w", 1}, {"etl", "w", 7}}},
-		"several groups":          counts("", Count{N: 1}),
-		"limit of 100000":         counts("w", Count{math.MaxInt, true}),
-		"would go below zero":     counts("w", Count{-3, true}),
-		"takes no +N":             counts("readers", Count{1, true}),
-		"is a master":             {App: "etl", Remove: []ExecutorID{MasterID("etl")}},
-		"less than the 2":         {App: "etl", Counts: map[string]Count{"w": {N: 1}}, TotalMilliCores: new(int64(Milli))},
-	} {
-		next, err := s.Scale(request, s.Now)
-		kind := ErrInvalid
-		if strings.HasPrefix(want, "did you mean") {
-			kind = ErrNotFound
-		}
-		if !errors.Is(err, kind) || !strings.Contains(err.Error(), want) || imageText(next) != imageText(s.ledger) {
-			t.Errorf("%+v: %v, want %q", request, err, want)
-		}
-	}
-}
 
 func TestCommitRefusesWhatBreaksARule(t *testing.T) {
 	g := workers(2, 3)

@@ -1,6 +1,9 @@
 package placement
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Template is what each process of a group is made from. A change to it
 // replaces the processes; a change to the rest of the group does not.
@@ -21,6 +24,12 @@ type Template struct {
 	Ports       []Port          `json:"ports,omitempty"`
 	Health      *Health         `json:"health,omitempty"`
 	Files       []File          `json:"files,omitempty"`
+}
+
+func (t *Template) takesAll() bool { return t.AllCores || t.AllMemory }
+
+func (t *Template) hasFixedPort() bool {
+	return slices.ContainsFunc(t.Ports, func(p Port) bool { return p.Fixed != 0 })
 }
 
 // RestartPolicy says what follows a process's exit.

@@ -55,36 +55,15 @@ func selector(into *placement.Selector) reader {
 	}}
 }
 
-func queueFields(q *placement.Queue) []field {
-	return []field{
-		{"name", "ml", "the name that apps give as their queue", parsed(&q.Name, ParseName)},
-		{"require", "gpu=true", "a label selector that binds all its apps", selector(&q.Require)},
-		{"max_cores", "64", "a cap on the cores of all its apps together", parsed(&q.MaxMilliCores, positive(ParseCores))},
-	}
-}
-
-func queues(into *[]placement.Queue) reader {
-	seen := uniqueNames{}
-	return sections(func() []field { return queueFields(new(placement.Queue)) }, func(v value) error {
-		var q placement.Queue
-		if err := readFields(v, queueFields(&q)); err != nil {
-			return err
-		}
-		if q.Name == "" {
-			return v.errorf("the queue has no name; add one, as in {name: ml}")
-		}
-		if err := q.Validate(); err != nil {
-			return v.errorf("%v", err)
-		}
-		*into = append(*into, q)
-		return seen.add("queue", q.Name, v)
-	})
-}
-
-// ParseName reads the name of a cluster, pool, queue or node. Each may become a label's value.
+// ParseName reads the name of a cluster, pool or node. Each may become a label's value.
 func ParseName(text string) (string, error) {
 	if text == "" || placement.ValidateLabel(placement.LabelNode, text) != nil {
 		return "", fmt.Errorf("%s cannot be a name; %s", quote(text), labelRule)
 	}
 	return text, nil
+}
+
+// nameOf reads the name of an app or a queue, which need not make a label's value.
+func nameOf(kind string, into *string) reader {
+	return parsed(into, func(text string) (string, error) { return text, placement.ValidateName(kind, text) })
 }

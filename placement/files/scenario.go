@@ -134,8 +134,8 @@ func (r *scenarioReader) readStep(v value) error {
 			step.Scale, err = readScale(v)
 			return err
 		}}},
-		{name: "delete", example: "etl", reader: parsed(&step.Delete, ParseName)},
-		{name: "rebalance", example: "etl", reader: parsed(&step.Rebalance, ParseName)},
+		{name: "delete", example: "etl", reader: nameOf("app", &step.Delete)},
+		{name: "rebalance", example: "etl", reader: nameOf("app", &step.Rebalance)},
 		{name: "add_node", reader: reader{form: formOther, read: func(v value) (err error) {
 			step.AddNodes, err = r.readNodes(v)
 			return err

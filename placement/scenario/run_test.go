@@ -102,6 +102,8 @@ func TestSteps(t *testing.T) {
 		app("count: 5, near: {nodes: [a], relax_after: never}") + "- wait: 9d":            "x@a=2",
 		app("count: 3") + app("count: 3, memory: 1g"):                                     "x@a=1 x@b=1 x@c=1",
 		app("count: 3") + "- scale: {app: x, count: 99}":                                  "x@a=2 x@b=2 x@c=8",
+		app("count: 3") + "- scale: {app: x, count: all}":                                 "x@a=2 x@b=2 x@c=8",
+		"- apply: {name: x_, executors: {w: {}}}\n- rebalance: x_\n- delete: x_":          "",
 		app("count: 3") + "- scale: {app: x, count: 0}":                                   "",
 		app("count: 3") + "- delete: x":                                                   "",
 		app("count: 3") + "- delete: x\n" + app("cores: 8"):                               "x@c=1",

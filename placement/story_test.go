@@ -1,11 +1,8 @@
 package placement
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +11,7 @@ import (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// story drives a State as the leader does, and checks the rules after every pass.
+// story drives a State as the leader does, and commits every pass.
 type story struct {
 	testing.TB
 	ledger
@@ -31,33 +28,8 @@ func newStory(t testing.TB, nodes ...Node) *story {
 	return s
 }
 
-// node has 1 GiB for each core, and labels written as k=v.
-func node(name string, cores int64, labels ...string) Node {
-	n := Node{ID: NodeID("id-" + name), Name: name, Labels: map[string]string{},
-		Capacity: Resources{MilliCores: cores * Milli, MemoryMiB: cores * 1024}}
-	for _, label := range labels {
-		key, value, _ := strings.Cut(label, "=")
-		n.Labels[key] = value
-	}
-	return n
-}
-
-func workers(count int, cores int64) GroupSpec {
-	return GroupSpec{Count: count, Template: Template{Size: Resources{MilliCores: cores * Milli}}}
-}
-
-func appOf(name string, g GroupSpec) AppSpec {
-	return AppSpec{Name: name, Groups: map[string]GroupSpec{"w": g}}
-}
-
-func (a AppSpec) withMaster(where MasterPlacement) AppSpec {
-	a.Master = &MasterSpec{Placement: where}
-	return a
-}
-
-func (a AppSpec) withPriority(priority int) AppSpec {
-	a.Priority = priority
-	return a
+func threeNodes(t *testing.T, cores int64) *story {
+	return newStory(t, node("a", cores), node("b", cores), node("c", cores))
 }
 
 func (s *story) edited(next ledger, err error) *story {
@@ -107,6 +79,22 @@ func (s *story) after(d time.Duration) *story {
 	s.Helper()
 	s.Now = s.Now.Add(d)
 	return s.plan()
+}
+
+func (s *story) pause(names ...string) *story {
+	s.Paused = func(id NodeID) bool { return slices.Contains(names, strings.TrimPrefix(string(id), "id-")) }
+	s.Hesitant = len(names) > 0
+	s.PausedVersion++
+	return s.plan()
+}
+
+func (s *story) rebalance(app string, maxMoves, wantMoves int) *story {
+	s.Helper()
+	steps, err := s.Rebalance(app, maxMoves, s.Conditions)
+	if moves := slices.Concat(steps...); err != nil || len(moves) != wantMoves {
+		s.Fatalf("Rebalance = %v, %v; want %d moves", moves, err, wantMoves)
+	}
+	return s.edited(s.Commit(slices.Concat(steps...)))
 }
 
 // report has the named copies, or all unfinished ones of the app, reach a phase.
@@ -164,11 +152,45 @@ func (s *story) expectChanges(n int) *story {
 	return s
 }
 
-// sharedData returns a path among the outside data sets, and skips where they are absent.
-func sharedData(t testing.TB, name string) string {
-	path := filepath.Join("..", "..", "shared", "data", name)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		t.Skipf("the data set %s is absent", path)
+// expectCores takes the cores of a group on each node, as in "a:3 b:4".
+func (s *story) expectCores(app, group, want string) *story {
+	s.Helper()
+	cores := map[string]int64{}
+	for e := range s.Executors(app) {
+		if e.ID.Group == group && !s.host(e.Node).Down {
+			cores[s.NodeName(e)] += e.Size.MilliCores
+		}
 	}
-	return path
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(cores)) {
+		parts = append(parts, name+":"+milliText(cores[name]))
+	}
+	if got := strings.Join(parts, " "); got != want {
+		s.Fatalf("%s.%s has cores %q, want %q; pending: %v", app, group, got, want, s.Pending(app, s.Conditions))
+	}
+	return s
+}
+
+func (s *story) expectNothingPending(app string) *story {
+	s.Helper()
+	if pending := s.Pending(app, s.Conditions); len(pending) > 0 {
+		s.Fatalf("pending = %+v, want none", pending)
+	}
+	return s
+}
+
+func (s *story) expectCounts(app string, want GroupCounts) *story {
+	s.Helper()
+	if got := s.Counts(app, "w"); got != want {
+		s.Fatalf("counts = %+v, want %+v", got, want)
+	}
+	return s
+}
+
+func (s *story) expectBlocker(name, want string) *story {
+	s.Helper()
+	if got := s.DrainBlocker(NodeID("id-"+name), s.Conditions); got != want {
+		s.Fatalf("the drain is blocked by %q, want %q", got, want)
+	}
+	return s
 }
