@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"covey/transport/client"
 	"covey/transport/wire"
@@ -61,6 +62,9 @@ type answer struct {
 	body   string
 }
 
+// browser holds a body back until it is asked for, however busy the machine is.
+var browser = &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Hour}}
+
 // send takes headers as names and values in turn.
 func send(t *testing.T, method, address, body string, headers ...string) answer {
 	t.Helper()
@@ -70,7 +74,7 @@ func send(t *testing.T, method, address, body string, headers ...string) answer 
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request)
+	response, err := browser.Do(request)
 	check(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
@@ -170,7 +174,7 @@ func TestStreamsPassAtOnce(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	response, err := http.Get(link.String() + "v1/status/watch")
+	response, err := browser.Get(link.String() + "v1/status/watch")
 	check(t, err)
 	defer response.Body.Close()
 	if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != "{}\n" {

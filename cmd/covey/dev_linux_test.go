@@ -82,10 +82,11 @@ func startDev(t *testing.T) devRun {
 	for _, executor := range append(mesh.Apps[0].Executors, *mesh.Apps[0].Master) {
 		run.executors = append(run.executors, executor.PID)
 	}
-	// Three agents, three keepers, a master and four executors.
-	if len(mesh.Nodes) != 3 || mesh.FaultTolerance != 1 || run.processes() < 11 {
-		t.Fatalf("%d processes run for %+v", run.processes(), mesh)
+	if len(mesh.Nodes) != 3 || mesh.FaultTolerance != 1 {
+		t.Fatalf("the mesh is %+v", mesh)
 	}
+	// A process has no command line while it is in the middle of an exec.
+	eventually(t, "three agents, three keepers, a master and four executors run", func() bool { return run.processes() >= 11 })
 	return run
 }
 

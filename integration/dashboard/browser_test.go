@@ -130,9 +130,11 @@ func (p *page) wantFocus(selector string) {
 	want(p, fmt.Sprintf("document.activeElement.matches(%q) ? '' : document.activeElement.outerHTML.slice(0, 200)", selector), "")
 }
 
+// click waits until an element can take a click. While a dialog is there, only its own can.
 func (p *page) click(selector string) {
 	p.t.Helper()
-	want(p, all(selector)+".some((element) => element.checkVisibility() && !element.disabled)", true)
+	want(p, all(selector)+`.some((element) => element.checkVisibility() && !element.disabled &&
+		element.closest("dialog") === document.querySelector("dialog"))`, true)
 	p.do(chromedp.Click(chromedp.CSS(selector)))
 }
 

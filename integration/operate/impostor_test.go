@@ -3,16 +3,66 @@ package operate
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"covey/integration/internal/testmesh"
 	"covey/placement"
 	"covey/transport"
 	"covey/transport/wire"
 )
+
+func TestAWorkerHasNoSayBeyondItself(t *testing.T) {
+	t.Parallel()
+	m := testmesh.Start(t, 1, testmesh.Options{LostAfter: time.Minute})
+	leader, worker := m.Agents[0], addWorker(m, "w1")
+	addWorker(m, "w2")
+	leader.Apply(strings.Replace(sleepers, "count: 4", "count: 3, restart: never", 1))
+	worker.Run("scale", "etl", "9").Want(1, "token")
+	worker.Must("status", "--token", leader.IssueToken("viewer"))
+	before := testmesh.App(leader.Status(), "etl")
+
+	// From here on the test itself is the worker, with its key.
+	worker.Stop()
+	credentials := credentialsOf(t, worker)
+	web := &http.Transport{DialTLSContext: dialer(credentials, leader.Addr)}
+	defer web.CloseIdleConnections()
+	for route, want := range map[string]int{"POST /v1/apps/etl/scale": 401, "GET /v1/status": 401, "GET /v1/internal/replica": 401} {
+		if got := try(t, web, leader, route, ""); got != want {
+			t.Errorf("%s under a worker's certificate: status %d", route, got)
+		}
+	}
+	if conn, err := credentials.Dial(t.Context(), transport.ProtocolRaft, leader.Addr, ""); err == nil {
+		defer conn.Close()
+		_ = conn.SetReadDeadline(time.Now().Add(testmesh.Patience))
+		if n, err := conn.Read(make([]byte, 1)); n > 0 || os.IsTimeout(err) {
+			t.Error("a worker may speak raft")
+		}
+	}
+	claimAll(t, credentials, leader, before, worker.Name)
+
+	status := m.WaitStatus("the worker's own report to count", func(status wire.Status) error {
+		if testmesh.App(status, "etl").Groups["worker"].Failed == 0 {
+			return errors.New("no executor has failed")
+		}
+		return nil
+	})
+	for _, executor := range testmesh.App(status, "etl").Executors {
+		if failed := executor.State == wire.StateFailed; failed != (executor.Node == worker.Name) {
+			t.Errorf("%s on %s is %s", executor.ID, executor.Node, executor.State)
+		}
+	}
+	if voters := testmesh.Voters(status); !slices.Equal(voters, []string{leader.Name}) {
+		t.Errorf("voters = %v", voters)
+	}
+}
 
 func credentialsOf(t *testing.T, agent *testmesh.Agent) *transport.Credentials {
 	var identity struct{ CA, Certificate, Key []byte }

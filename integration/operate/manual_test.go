@@ -97,3 +97,11 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func readFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(filepath.Join(testmesh.Root(t), path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}

@@ -26,6 +26,9 @@ function part(id) {
   return element;
 }
 
+/** A closed dialog stays in the page until the next frame. */
+const openDialog = () => [...document.querySelectorAll("dialog")].find((dialog) => dialog.open);
+
 /** Draws once for each frame, however many changes arrive. */
 function redraw() {
   if (drawDue) return;
@@ -88,7 +91,7 @@ function followWhileVisible() {
 }
 
 addEventListener("hashchange", () => {
-  document.querySelector("dialog")?.close();
+  openDialog()?.close();
   openView();
   const currentTab = main.querySelector("[aria-current]");
   if (view === home) return home.focus();
@@ -97,7 +100,7 @@ addEventListener("hashchange", () => {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.target instanceof HTMLInputElement || document.querySelector("dialog") || event.ctrlKey || event.metaKey) return;
+  if (event.target instanceof HTMLInputElement || openDialog() || event.ctrlKey || event.metaKey) return;
   const filter = main.querySelector("input[type=search]");
   if (event.key === "/" && filter instanceof HTMLInputElement) {
     event.preventDefault();
