@@ -224,7 +224,7 @@ func TestARouteOfALaterReleaseIsRefusedWithTheAgentsVersion(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = client.Call(t.Context(), agent.Client, wire.Route[wire.None, wire.None]{Method: "POST", Path: "/v1/later"}, wire.None{})
-	if want := "(covey " + info.Version + `) has no route POST "/v1/later"`; wire.CodeOf(err) != wire.CodeNotFound || !strings.Contains(err.Error(), want) {
+	if want := "n1 (covey " + info.Version + `) has no route POST "/v1/later"; check its spelling or, if the client is newer`; wire.CodeOf(err) != wire.CodeNotFound || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -20,6 +20,13 @@ var accessText = map[access]string{
 	joiners:   "For member and worker tokens.",
 }
 
+// countSchema stands for wire.Count, which takes more than its Go type shows.
+type countSchema string
+
+func (countSchema) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: "integer", Minimum: new(0.0)}, {Type: "string"}}}
+}
+
 // openAPI writes the document from the table that the server itself is built from.
 func (s *Server) openAPI(_ *call, _ wire.None, to io.Writer) error {
 	schemas := huma.NewMapRegistry("#/components/schemas/", func(t reflect.Type, hint string) string {
@@ -33,6 +40,7 @@ func (s *Server) openAPI(_ *call, _ wire.None, to io.Writer) error {
 		}
 		return name
 	})
+	schemas.RegisterTypeAlias(reflect.TypeFor[wire.Count](), reflect.TypeFor[countSchema]())
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "covey", Version: "1", Description: "Every agent serves this API, and passes each request to where it belongs."},

@@ -89,7 +89,8 @@ func New(config Config) *Server {
 		s.mux.HandleFunc(e.method+" "+e.path, func(w http.ResponseWriter, r *http.Request) { s.handle(w, r, e) })
 	}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, wire.Errorf(wire.CodeNotFound, "this agent (covey %s) has no route %s %q", s.Record.Version, r.Method, r.URL.Path))
+		writeError(w, wire.Errorf(wire.CodeNotFound, "the agent %s (covey %s) has no route %s %q; check its spelling or, if the client is newer, upgrade that agent",
+			s.Record.Name, s.Record.Version, r.Method, r.URL.Path))
 	})
 	return s
 }

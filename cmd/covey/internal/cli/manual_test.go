@@ -144,6 +144,9 @@ func flagTable(page *strings.Builder, flags *pflag.FlagSet) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(f)
 		name := strings.TrimSpace("--" + f.Name + " " + value)
+		if value != "" && f.NoOptDefVal != "" { // its value, if any, must follow an equals sign
+			name = "--" + f.Name + "[=false]"
+		}
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}
