@@ -3,6 +3,7 @@
 package cgroup
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,14 @@ import (
 
 // Keeps tests off the first thread, which must not enter a group.
 func init() { runtime.LockOSThread() }
+
+// TestMain doubles as a process with several threads and much memory.
+func TestMain(m *testing.M) {
+	if !slices.Equal(os.Args[1:], []string{"large"}) {
+		os.Exit(m.Run())
+	}
+	_, _ = os.Stdout.Write(bytes.Repeat([]byte{1}, 64<<20))
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -55,6 +64,11 @@ func TestLocate(t *testing.T) {
 		{
 			"outside what is mounted",
 			"1 0 0:1 /other /cg rw - cgroup2 cgroup2 rw\n", "0::/mine\n",
+			homes{legacy: map[string]string{}},
+		},
+		{
+			"the host's hierarchy, seen from a namespace",
+			"1 0 0:1 /../.. /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n", "0::/\n",
 			homes{legacy: map[string]string{}},
 		},
 	}
@@ -107,7 +121,8 @@ func TestFilesOfEachVersion(t *testing.T) {
 
 func treeName() string { return fmt.Sprint("covey-test-", os.Getpid()) }
 
-func TestChildIsBornInItsGroup(t *testing.T) {
+// inEachTree runs a test with a group of the tree that an agent would get, and of one that only tracks.
+func inEachTree(t *testing.T, test func(*testing.T, *Group)) {
 	trees := map[string]func(*testing.T) (*Tree, error){
 		"with limits": func(*testing.T) (*Tree, error) { return Open(treeName()) },
 		"unified, tracking only": func(t *testing.T) (*Tree, error) {
@@ -125,25 +140,55 @@ func TestChildIsBornInItsGroup(t *testing.T) {
 				defer func() { must(t, Sweep(tree.Dirs())) }()
 			}
 			need(t, "writable cgroups", err)
-			g, err := tree.New("g", Limits{MilliCores: 500, MemoryMiB: 64})
+			must(t, Sweep(tree.Dirs())) // as a service manager may, while the tree is empty
+			g, err := tree.New("g", Limits{MilliCores: 500, MemoryMiB: 256})
 			must(t, err)
-			cmd := exec.Command("sleep", "600")
-			cmd.SysProcAttr = &syscall.SysProcAttr{}
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			leave, err := g.Enter(cmd.SysProcAttr)
-			must(t, err)
-			must(t, errors.Join(cmd.Start(), leave()))
-			if pids := g.PIDs(); !slices.Equal(pids, []int{cmd.Process.Pid}) || strings.Contains(read("/proc/thread-self", "cgroup"), treeName()) {
-				t.Errorf("the group holds %v, or the thread has not left it", pids)
-			}
-			g.Kill()
-			if err := cmd.Wait(); err == nil || len(g.PIDs()) != 0 {
-				t.Errorf("after a kill: %v, %v", err, g.PIDs())
-			}
-			must(t, g.Remove())
+			test(t, g)
 		})
 	}
+}
+
+func startIn(t *testing.T, g *Group, cmd *exec.Cmd) {
+	t.Helper()
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	leave, err := g.Enter(cmd.SysProcAttr)
+	must(t, err)
+	must(t, errors.Join(cmd.Start(), leave()))
+	if strings.Contains(read("/proc/thread-self", "cgroup"), treeName()) {
+		t.Error("the thread has not left the group")
+	}
+}
+
+func TestChildIsBornInItsGroup(t *testing.T) {
+	inEachTree(t, func(t *testing.T, g *Group) {
+		cmd := exec.Command("sleep", "600")
+		startIn(t, g, cmd)
+		if pids := g.PIDs(); !slices.Equal(pids, []int{cmd.Process.Pid}) || !g.Populated() {
+			t.Errorf("the group holds %v", pids)
+		}
+		g.Kill()
+		if err := cmd.Wait(); err == nil || len(g.PIDs()) != 0 {
+			t.Errorf("after a kill: %v, %v", err, g.PIDs())
+		}
+		must(t, g.Remove())
+	})
+}
+
+func TestGroupIsPopulatedUntilALargeProcessHasFinishedDying(t *testing.T) {
+	inEachTree(t, func(t *testing.T, g *Group) {
+		cmd := exec.Command("/proc/self/exe", "large")
+		output, err := cmd.StdoutPipe()
+		must(t, err)
+		startIn(t, g, cmd)
+		defer func() { _ = cmd.Wait() }()
+		_, err = output.Read(make([]byte, 1)) // it has its memory by now
+		for g.Kill(); g.Populated(); {
+			time.Sleep(100 * time.Microsecond)
+		}
+		must(t, errors.Join(err, g.Remove()))
+	})
 }
 
 // BenchmarkSetUp measures what cgroups add to one start.

@@ -25,9 +25,7 @@ func Sweep(dirs []string) error {
 	for {
 		var err error
 		for _, dir := range dirs {
-			for _, group := range append(children(dir), dir) {
-				kill(group)
-			}
+			kill(dir)
 			err = errors.Join(err, remove(dir))
 		}
 		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
@@ -61,12 +59,16 @@ func remove(dir string) error {
 	return &fs.PathError{Op: "remove", Path: dir, Err: err}
 }
 
+// kill reaches the cgroups beneath dir too. The file that does so in one step came with Linux 5.14.
 func kill(dir string) {
 	if write(dir, "cgroup.kill", "1") == nil {
 		return
 	}
 	for _, pid := range members(dir) {
 		_ = unix.Kill(pid, unix.SIGKILL)
+	}
+	for _, child := range children(dir) {
+		kill(child)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -113,71 +112,17 @@ func (g *Group) setQuota(milliCores int64) error {
 	return err
 }
 
-// Enter makes a child that the calling thread starts with attr begin its life
-// in the group. The caller is locked to a thread other than the process's
-// first, and calls leave once the child has started, or has failed to.
-func (g *Group) Enter(attr *syscall.SysProcAttr) (leave func() error, err error) {
-	// The caller waits for the child to load its program, which under a sliver
-	// of a core would hold up every other start. For that moment it has one core.
-	if g.fractional() {
-		if err := g.setQuota(milli); err != nil {
-			return nil, err
-		}
-	}
-	exit, err := g.enter(attr)
-	leave = func() error {
-		if err := exit(); err != nil || !g.fractional() {
-			return err
-		}
-		return g.setQuota(g.limits.MilliCores)
-	}
-	if err != nil {
-		return nil, errors.Join(err, leave())
-	}
-	return leave, nil
-}
-
-func (g *Group) enter(attr *syscall.SysProcAttr) (exit func() error, err error) {
-	if g.tree.unified {
-		fd, err := unix.Open(g.dir(""), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return func() error { return nil }, &fs.PathError{Op: "open", Path: g.dir(""), Err: err}
-		}
-		cloneInto(attr, fd)
-		return func() error { return unix.Close(fd) }, nil
-	}
-	// Version 1 cannot clone into a cgroup, but it can move one thread, whose
-	// children inherit. Naming the thread as 0 avoids a lock that takes milliseconds.
-	move := func(to func(branch) string) (err error) {
-		for _, b := range g.tree.branches {
-			err = errors.Join(err, write(to(b), "tasks", "0"))
-		}
-		return err
-	}
-	exit = func() error { return move(func(b branch) string { return filepath.Dir(b.dir) }) }
-	return exit, move(func(b branch) string { return filepath.Join(b.dir, g.name) })
-}
-
-// probe checks that the kernel lets this process clone into the tree.
-func (t *Tree) probe() error {
-	g, err := t.New("probe", Limits{})
-	if err != nil {
-		return err
-	}
-	attr := &syscall.SysProcAttr{}
-	leave, err := g.Enter(attr)
-	if err != nil {
-		return errors.Join(err, g.Remove())
-	}
-	// No file lies beneath /dev/null, so only a child that was made can fail in this way.
-	if _, err = syscall.ForkExec("/dev/null/probe", nil, &syscall.ProcAttr{Sys: attr}); errors.Is(err, unix.ENOTDIR) {
-		err = nil
-	}
-	return errors.Join(os.NewSyscallError("clone into a cgroup", err), leave(), g.Remove())
-}
-
 // PIDs lists the processes in the group.
 func (g *Group) PIDs() []int { return members(g.dir("memory")) }
+
+// Populated reports whether any process is left. Version 2 no longer lists one
+// whose threads have all begun to exit, though it may still hold its memory and its ports.
+func (g *Group) Populated() bool {
+	if g.tree.unified {
+		return field(read(g.dir(""), "cgroup.events"), "populated") > 0
+	}
+	return len(g.PIDs()) > 0
+}
 
 // Kill sends SIGKILL to every process in the group. In version 1 a process
 // that forks meanwhile may leave a child, so callers repeat it until none is left.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -57,7 +56,8 @@ func open(own homes, name string) (*Tree, error) {
 		tree, err = openLegacy(own.legacy, name)
 	case own.unified != "":
 		tree, err = openUnified(own.unified, name, true)
-		// A cgroup that holds processes cannot pass controllers on, but its parent can.
+		// A cgroup that holds processes cannot pass controllers on, but its parent can. Emptying
+		// it is no way out: systemd could then not start the next agent there.
 		if err != nil && own.unified != own.unifiedMount {
 			tree, err = openUnified(filepath.Dir(own.unified), name, true)
 		}
@@ -91,11 +91,6 @@ func openLegacy(own map[string]string, name string) (*Tree, error) {
 
 func openUnified(parent, name string, limited bool) (*Tree, error) {
 	tree := &Tree{unified: true, limited: limited, branches: []branch{{dir: filepath.Join(parent, name)}}}
-	if limited {
-		if err := passControllers(parent); err != nil {
-			return nil, err
-		}
-	}
 	err := tree.create()
 	if err == nil {
 		err = tree.probe()
@@ -106,15 +101,32 @@ func openUnified(parent, name string, limited bool) (*Tree, error) {
 	return tree, nil
 }
 
-func passControllers(dir string) error { return write(dir, "cgroup.subtree_control", "+memory +cpu") }
+// passControllers lets the children of a unified cgroup have limits.
+func passControllers(dir string) error {
+	err := write(dir, "cgroup.subtree_control", "+memory +cpu")
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return fmt.Errorf("%s lacks the memory or the cpu controller; run the agent as a service with Delegate=yes", dir)
+	case errors.Is(err, unix.EBUSY):
+		return fmt.Errorf("%s holds processes, and so cannot pass controllers on; run the agent in a cgroup beneath an empty one", dir)
+	}
+	return err
+}
 
 func (t *Tree) create() error {
+	// Controllers go from the top down, and a service manager takes back those that no child passes on.
+	controlled := t.unified && t.limited
+	if controlled {
+		if err := passControllers(filepath.Dir(t.branches[0].dir)); err != nil {
+			return err
+		}
+	}
 	for _, b := range t.branches {
 		if err := os.Mkdir(b.dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
-	if t.unified && t.limited {
+	if controlled {
 		return passControllers(t.branches[0].dir)
 	}
 	return nil
@@ -137,51 +149,4 @@ func (t *Tree) dir(controller string) string {
 		}
 	}
 	return t.branches[0].dir
-}
-
-// homes are the directories of the cgroups that this process is in.
-type homes struct {
-	legacy                map[string]string // by controller
-	unified, unifiedMount string
-}
-
-// locate reads the contents of /proc/self/mountinfo and /proc/self/cgroup.
-func locate(mounts, membership string) homes {
-	paths := map[string]string{}
-	for line := range strings.Lines(membership) {
-		if parts := strings.SplitN(strings.TrimSpace(line), ":", 3); len(parts) == 3 {
-			for controller := range strings.SplitSeq(parts[1], ",") {
-				paths[controller] = parts[2]
-			}
-		}
-	}
-	own := homes{legacy: map[string]string{}}
-	for line := range strings.Lines(mounts) {
-		before, after, _ := strings.Cut(line, " - ")
-		mount, filesystem := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(filesystem) < 3 {
-			continue
-		}
-		// In a container, the mount's root is often a cgroup well below the host's.
-		home := func(controller string) string {
-			rel, err := filepath.Rel(mount[3], paths[controller])
-			if err != nil || !filepath.IsLocal(rel) {
-				return ""
-			}
-			return filepath.Join(mount[4], rel)
-		}
-		switch filesystem[0] {
-		case "cgroup2":
-			if dir := home(""); dir != "" {
-				own.unified, own.unifiedMount = dir, mount[4]
-			}
-		case "cgroup":
-			for controller := range strings.SplitSeq(filesystem[2], ",") {
-				if dir := home(controller); dir != "" {
-					own.legacy[controller] = dir
-				}
-			}
-		}
-	}
-	return own
 }

@@ -94,7 +94,7 @@ func (p *Process) state() (alive, killed bool) {
 		return true, p.killed
 	}
 	p.signalGroup(0)
-	return !p.vacated || p.group != nil && len(p.group.PIDs()) > 0, p.killed
+	return !p.vacated || p.group != nil && p.group.Populated(), p.killed
 }
 
 // terminate signals each process once: many programs take a second SIGTERM as "hurry".
