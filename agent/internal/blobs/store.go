@@ -69,6 +69,10 @@ func diskSpace(dir string) (free, total int64, err error) {
 
 func (s *store) path(digest string) string { return filepath.Join(s.dir, digest) }
 
+func (s *store) lacks(digest string) error {
+	return wire.Errorf(wire.CodeNotFound, "%s does not hold the file %s", s.node, digest)
+}
+
 // claim returns the size of a file that is here, and keeps it for another grace period.
 func (s *store) claim(digest string) (size int64, held bool) {
 	s.mu.Lock()
@@ -157,7 +161,7 @@ func (s *store) install(partial, digest string) error {
 func (s *store) open(digest string, damaged func()) (io.ReadCloser, error) {
 	file, err := os.Open(s.path(digest))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, wire.Errorf(wire.CodeNotFound, "%s does not hold the file %s", s.node, digest)
+		return nil, s.lacks(digest)
 	}
 	if err != nil {
 		return nil, err

@@ -21,7 +21,8 @@ const (
 	neighbours = 6
 	// Nodes that are asked at once; neighbours are asked together, so that each can hear the other.
 	parallelCheckups = 256
-	maxProbes        = 32
+	// More than the voters and neighbours of any question that Examine asks.
+	maxProbes = 32
 )
 
 // AskCheckup has a node examine itself, or pass the question to one that the caller cannot reach.

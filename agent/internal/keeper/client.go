@@ -1,9 +1,7 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -17,6 +15,7 @@ import (
 
 	"covey/agent/internal/keeper/feed"
 	"covey/agent/internal/keeper/protocol"
+	"covey/agent/internal/notify"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -29,7 +28,7 @@ type Client struct {
 	log     hclog.Logger
 	reports feed.Feed
 	// news wakes the sender.
-	news chan struct{}
+	news notify.Bell
 	// stopped ends when StopAll is called.
 	stopped     context.Context
 	markStopped context.CancelFunc
@@ -64,7 +63,7 @@ func Attach(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the keeper's directory: %w", err)
 	}
-	c := &Client{dir: dir, command: config.Command, config: resolved, log: config.Log, news: make(chan struct{}, 1)}
+	c := &Client{dir: dir, command: config.Command, config: resolved, log: config.Log, news: notify.NewBell()}
 	if c.log == nil {
 		c.log = hclog.NewNullLogger()
 	}
@@ -83,7 +82,7 @@ func (c *Client) Assign(set wire.Assignments) {
 	if c.set == nil || set.Stamp.Compare(c.set.Stamp) >= 0 {
 		c.set, c.unsent.Set = &set, &set
 		c.unsent.Lease = c.lease
-		c.wake()
+		c.news.Ring()
 	}
 }
 
@@ -101,7 +100,7 @@ func (c *Client) Renew(sent Instant, ttl time.Duration) {
 	// Most nodes have no leased copy, and their keepers can sleep through renewals.
 	leased := func(group wire.AssignedGroup) bool { return group.Template.OnPartition == placement.PartitionStop }
 	if c.set == nil || slices.ContainsFunc(c.set.Groups, leased) || c.reports.Any(wire.StateStopping) {
-		c.wake()
+		c.news.Ring()
 	}
 }
 
@@ -110,78 +109,13 @@ func (c *Client) BlobsArrived() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unsent.BlobsArrived = true
-	c.wake()
-}
-
-func (c *Client) wake() {
-	select {
-	case c.news <- struct{}{}:
-	default:
-	}
+	c.news.Ring()
 }
 
 // Watch yields a full report and then amendments, until ctx ends. Changes are
 // folded together for a slow reader, and a full report may come again at any
 // time. The reports' maps and pointers are shared, and must not be changed.
 func (c *Client) Watch(ctx context.Context) iter.Seq[wire.Report] { return c.reports.Watch(ctx) }
-
-// Logs emits the kept output of the executors, each in turn, or the last tail
-// lines of each. With follow it goes on until ctx ends, and returns its error.
-func (c *Client) Logs(ctx context.Context, ids []placement.ExecutorID, tail *int, follow bool, emit func(wire.LogLine) error) error {
-	return c.logs(ctx, protocol.Logs{IDs: ids, Tail: tail, Follow: follow}, emit)
-}
-
-// FollowApp follows the executors as Logs does, and with them every other of the app that runs now or starts later.
-func (c *Client) FollowApp(ctx context.Context, app string, ids []placement.ExecutorID, tail *int, emit func(wire.LogLine) error) error {
-	return c.logs(ctx, protocol.Logs{IDs: ids, Tail: tail, Follow: true, App: app}, emit)
-}
-
-func (c *Client) logs(ctx context.Context, request protocol.Logs, emit func(wire.LogLine) error) error {
-	failed := func(err error) error {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return fmt.Errorf("read output from the keeper of %s: %w", c.config.NodeName, err)
-	}
-	call, err := ask(ctx, c.dir, protocol.Request{Logs: &request})
-	if err != nil {
-		return failed(err)
-	}
-	defer call.hangUp()
-	for {
-		output, err := protocol.Receive[protocol.Output](call.Conn)
-		if err != nil {
-			return failed(err)
-		}
-		for _, line := range output.Lines {
-			line.Node = c.config.NodeName
-			if err := emit(line); err != nil {
-				return err
-			}
-		}
-		if output.Error != "" {
-			return failed(errors.New(output.Error))
-		}
-		if output.Done {
-			return nil
-		}
-	}
-}
-
-// Exec runs a command as a running executor's user, in its environment,
-// directory and cgroup. The command is killed after timeout, or when ctx ends.
-func (c *Client) Exec(ctx context.Context, id placement.ExecutorID, command []string, timeout time.Duration) (result wire.ExecResult) {
-	call, err := ask(ctx, c.dir, protocol.Request{Exec: &protocol.Exec{ID: id, Command: command, Timeout: timeout}})
-	if err == nil {
-		defer call.hangUp()
-		result, err = protocol.Receive[wire.ExecResult](call.Conn)
-	}
-	if err != nil {
-		result = wire.ExecResult{ExitCode: -1, Error: "no answer from the keeper: " + cmp.Or(ctx.Err(), err).Error()}
-	}
-	result.ID, result.Node = id.String(), c.config.NodeName
-	return result
-}
 
 // StopAll is the package's StopAll for this client's keeper. Run then returns, and no keeper follows.
 func (c *Client) StopAll(ctx context.Context) error {

@@ -199,7 +199,7 @@ func (n *node) lines(app string, count int) (lines []string) {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
 	defer cancel()
-	err := n.Logs(ctx, []placement.ExecutorID{id(app)}, nil, true, func(line wire.LogLine) error {
+	err := n.Logs(ctx, LogQuery{IDs: []placement.ExecutorID{id(app)}, Follow: true}, func(line wire.LogLine) error {
 		if lines = append(lines, line.Text); len(lines) == count {
 			cancel()
 		}
@@ -214,7 +214,7 @@ func (n *node) lines(app string, count int) (lines []string) {
 // output returns what is kept of an executor's output now.
 func (n *node) output(app string) (lines []string) {
 	n.t.Helper()
-	must(n.t, n.Logs(n.t.Context(), []placement.ExecutorID{id(app)}, nil, false, func(line wire.LogLine) error {
+	must(n.t, n.Logs(n.t.Context(), LogQuery{IDs: []placement.ExecutorID{id(app)}}, func(line wire.LogLine) error {
 		lines = append(lines, line.Text)
 		return nil
 	}))

@@ -15,6 +15,7 @@ import (
 
 	"covey/agent/internal/keeper/protocol"
 	"covey/agent/internal/keeper/supervise"
+	"covey/agent/internal/notify"
 )
 
 const (
@@ -63,54 +64,6 @@ func lastWords(dir string) string {
 	return strings.TrimSpace(string(text[:min(len(text), maxCrashBytes)]))
 }
 
-// call is a connection to the keeper that closes when its context ends.
-type call struct {
-	*protocol.Conn
-	// detach lets the connection outlive the context.
-	detach   func() bool
-	greeting protocol.Greeting
-}
-
-func dial(ctx context.Context, dir string) (*call, error) {
-	conn, err := protocol.Dial(dir)
-	if err != nil {
-		return nil, err
-	}
-	c := &call{Conn: conn, detach: context.AfterFunc(ctx, func() { _ = conn.Close() })}
-	if c.greeting, err = protocol.Receive[protocol.Greeting](conn); err != nil {
-		c.hangUp()
-		return nil, err
-	}
-	return c, nil
-}
-
-// ask connects and sends a request.
-func ask(ctx context.Context, dir string, request protocol.Request) (*call, error) {
-	c, err := dial(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := protocol.Send(c.Conn, request); err != nil {
-		c.hangUp()
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *call) hangUp() {
-	c.detach()
-	_ = c.Close()
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // StopAll stops every process of the keeper in dir, each within its stop
 // timeout, ends the keeper, and removes its cgroups and work directories. With
 // no keeper running, it clears whatever the last one left.
@@ -134,8 +87,8 @@ func StopAll(ctx context.Context, dir string) error {
 			_, _ = protocol.Receive[protocol.Event](c.Conn) // the keeper hangs up when it has done
 			c.hangUp()
 		}
-		if err := pause(ctx, lockRetryDelay); err != nil {
-			return fmt.Errorf("wait for executors to stop: %w", err)
+		if !notify.Sleep(ctx, lockRetryDelay) {
+			return fmt.Errorf("wait for executors to stop: %w", ctx.Err())
 		}
 	}
 }

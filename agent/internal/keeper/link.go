@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"covey/agent/internal/keeper/protocol"
+	"covey/agent/internal/notify"
 )
 
 const (
@@ -46,7 +47,7 @@ func (c *Client) Run(ctx context.Context) error {
 			if failures == 1 {
 				c.log.Error("cannot start a keeper; still trying", "error", err)
 			}
-			if err = pause(ctx, time.Until(launched.Add(relaunchDelay))); err == nil {
+			if notify.Sleep(ctx, time.Until(launched.Add(relaunchDelay))) {
 				launched, err = time.Now(), c.connect(ctx)
 			}
 		}
@@ -138,8 +139,8 @@ func (c *Client) connect(ctx context.Context) error {
 			impatience.Stop()
 			return fmt.Errorf("the keeper did not start: %s", cmp.Or(lastWords(c.dir), err.Error()))
 		}
-		if err := pause(ctx, lockRetryDelay); err != nil {
-			return fmt.Errorf("wait for the keeper in %s to answer: %w", c.dir, err)
+		if !notify.Sleep(ctx, lockRetryDelay) {
+			return fmt.Errorf("wait for the keeper in %s to answer: %w", c.dir, ctx.Err())
 		}
 	}
 	return errEnded

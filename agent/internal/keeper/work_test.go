@@ -176,33 +176,29 @@ func TestFollowerThatStopsReadingSlowsNothing(t *testing.T) {
 	n := startNode(t)
 	n.assign(script("a", "echo first; until test -e go; do sleep 0.01; done; head -c 40000000 /dev/zero | tr '\\0' x; echo; echo last", never))
 	n.await("a", in(wire.StateRunning))
-	var notices int
 	enough := errors.New("enough")
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	err := n.Logs(ctx, []placement.ExecutorID{id("a")}, nil, true, func(line wire.LogLine) error {
+	err := n.Logs(ctx, LogQuery{IDs: []placement.ExecutorID{id("a")}, Follow: true}, func(line wire.LogLine) error {
 		if line.Text == "first" {
 			n.Exec(ctx, id("a"), []string{"touch", "go"}, patience)
 			n.await("a", in(wire.StateDone))
 		}
 		if line.Notice {
-			notices++
 			return enough
 		}
 		return nil
 	})
-	if !errors.Is(err, enough) || notices != 1 {
+	if !errors.Is(err, enough) {
 		t.Errorf("the follower was not told of the gap: %v", err)
 	}
-	one := 1
-	must(t, n.Logs(ctx, []placement.ExecutorID{id("a")}, &one, false, func(line wire.LogLine) error {
-		if one--; line != (wire.LogLine{ID: "a.worker.0", Node: "n1", Text: "last"}) {
-			t.Errorf("the last line is %.80v", line)
-		}
+	var tail []wire.LogLine
+	must(t, n.Logs(ctx, LogQuery{IDs: []placement.ExecutorID{id("a")}, Tail: new(1)}, func(line wire.LogLine) error {
+		tail = append(tail, line)
 		return nil
 	}))
-	if one != 0 {
-		t.Errorf("a tail of 1 gave %d lines", 1-one)
+	if !slices.Equal(tail, []wire.LogLine{{ID: "a.worker.0", Node: "n1", Text: "last"}}) {
+		t.Errorf("a tail of 1 gave %.80v", tail)
 	}
 }
 

@@ -42,10 +42,7 @@ type NodeLogs struct {
 
 // Serve answers on the node that was asked.
 func (r NodeLogs) Serve(ctx context.Context, processes *keeper.Client, emit Emit) error {
-	if r.App != "" {
-		return processes.FollowApp(ctx, r.App, r.IDs, r.Tail, emit)
-	}
-	return processes.Logs(ctx, r.IDs, r.Tail, r.Follow, emit)
+	return processes.Logs(ctx, keeper.LogQuery(r), emit)
 }
 
 // NodeExec asks a node to run a command beside some of its executors.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"covey/agent/internal/notify"
 	"covey/transport/wire"
 )
 
@@ -28,7 +29,7 @@ type Feed struct {
 type reader struct {
 	full    bool
 	changed map[wire.CopyID]struct{}
-	wake    chan struct{}
+	wake    notify.Bell
 }
 
 // Apply takes in a report, all at once. Its maps and pointers must not change afterwards.
@@ -62,10 +63,7 @@ func (f *Feed) Apply(report wire.Report) {
 		if r.full = r.full || report.Full || len(r.changed) > len(f.copies)+backlogSlack; r.full {
 			clear(r.changed)
 		}
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+		r.wake.Ring()
 	}
 }
 
@@ -84,7 +82,7 @@ func (f *Feed) Any(state wire.ExecutorState) bool {
 // Watch yields a full report, and then what has changed since the last one, until ctx ends.
 func (f *Feed) Watch(ctx context.Context) iter.Seq[wire.Report] {
 	return func(yield func(wire.Report) bool) {
-		r := &reader{full: true, changed: map[wire.CopyID]struct{}{}, wake: make(chan struct{}, 1)}
+		r := &reader{full: true, changed: map[wire.CopyID]struct{}{}, wake: notify.NewBell()}
 		f.mu.Lock()
 		if f.readers == nil {
 			f.readers = map[*reader]struct{}{}

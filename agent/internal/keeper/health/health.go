@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 )
 
@@ -35,14 +36,13 @@ type Target struct {
 // ctx ends, and returns nil. It tells observe of every other result. The
 // check has its defaults filled in, as every one in the plan has.
 func Watch(ctx context.Context, check placement.Health, target Target, observe func(healthy bool, problem error)) error {
-	every, grace := check.Every, check.Grace
 	began, passed, failures := time.Now(), false, 0
 	for {
 		problem := probe(ctx, check, target)
 		if ctx.Err() != nil {
 			return nil
 		}
-		wait, age := every, time.Since(began)
+		wait, age := check.Every, time.Since(began)
 		switch {
 		case problem == nil:
 			passed, failures = true, 0
@@ -50,15 +50,13 @@ func Watch(ctx context.Context, check placement.Health, target Target, observe f
 			if failures++; failures >= check.Failures {
 				return fmt.Errorf("failed its health check %d times in a row: %w", failures, problem)
 			}
-		case age >= grace:
-			return fmt.Errorf("did not pass its health check within %s: %w", grace, problem)
+		case age >= check.Grace:
+			return fmt.Errorf("did not pass its health check within %s: %w", check.Grace, problem)
 		default:
-			wait = min(max(age/10, minEagerInterval), maxEagerInterval, every)
+			wait = min(max(age/10, minEagerInterval), maxEagerInterval, check.Every)
 		}
 		observe(passed, problem)
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !notify.Sleep(ctx, wait) {
 			return nil
 		}
 	}

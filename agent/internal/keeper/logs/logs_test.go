@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"covey/agent/internal/keeper/protocol"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -40,7 +41,7 @@ func run(s *Store, index int, text string) {
 func read(t *testing.T, s *Store, index int, tail *int) string {
 	t.Helper()
 	var text strings.Builder
-	must(t, s.Read(t.Context(), []placement.ExecutorID{id(index)}, tail, false, func(lines []wire.LogLine) error {
+	must(t, s.Read(t.Context(), protocol.Logs{IDs: []placement.ExecutorID{id(index)}, Tail: tail}, func(lines []wire.LogLine) error {
 		for _, line := range lines {
 			if len(line.Text) > chunkBytes || !utf8.ValidString(line.Text) {
 				t.Errorf("a part of %d bytes is too long, or cut within a character", len(line.Text))
@@ -158,7 +159,7 @@ func TestFollowerWaitsBrieflyForTheRestOfALine(t *testing.T) {
 		var got []string
 		done := make(chan error)
 		go func() {
-			done <- s.Read(ctx, []placement.ExecutorID{id(0)}, nil, true, func(lines []wire.LogLine) error {
+			done <- s.Read(ctx, protocol.Logs{IDs: []placement.ExecutorID{id(0)}, Follow: true}, func(lines []wire.LogLine) error {
 				for _, line := range lines {
 					got = append(got, fmt.Sprint(line.Text, "/", line.Partial))
 				}

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"covey/agent/internal/keeper/protocol"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -41,25 +42,17 @@ type reader struct {
 	chunk  []byte
 }
 
-// Read emits the kept output of each executor in turn, or its last tail lines.
-// With follow it goes on, through restarts, until ctx ends.
-func (s *Store) Read(ctx context.Context, ids []placement.ExecutorID, tail *int, follow bool, emit func([]wire.LogLine) error) error {
-	return reader{store: s, follow: follow, emit: emit}.read(ctx, s.subscribe("", ids), tail)
-}
-
-// FollowApp follows the executors as Read does, and with them every other of the app that runs now or starts later.
-func (s *Store) FollowApp(ctx context.Context, app string, ids []placement.ExecutorID, tail *int, emit func([]wire.LogLine) error) error {
-	return reader{store: s, follow: true, emit: emit}.read(ctx, s.subscribe(app, ids), tail)
-}
-
-func (r reader) read(ctx context.Context, sub *subscription, tail *int) error {
-	defer r.store.unsubscribe(sub)
-	r.chunk = make([]byte, chunkBytes)
+// Read emits the kept output that the query asks for, executor by executor.
+// A follower goes on, through restarts, until ctx ends.
+func (s *Store) Read(ctx context.Context, query protocol.Logs, emit func([]wire.LogLine) error) error {
+	sub := s.subscribe(query.App, query.IDs)
+	defer s.unsubscribe(sub)
+	r := reader{store: s, follow: query.Follow, emit: emit, chunk: make([]byte, chunkBytes)}
 	for {
 		var flush <-chan time.Time
-		for _, c := range r.store.cursorsOf(sub) {
+		for _, c := range s.cursorsOf(sub) {
 			if !c.placed {
-				if err := r.seek(c, tail); err != nil {
+				if err := r.seek(c, query.Tail); err != nil {
 					return err
 				}
 				c.placed = true

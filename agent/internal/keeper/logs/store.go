@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 )
 
@@ -55,7 +56,7 @@ type stream struct {
 	file               *os.File // the newer one, while it is being written
 	modified           time.Time
 	writers            int
-	readers            map[chan struct{}]struct{}
+	readers            map[notify.Bell]struct{}
 }
 
 func (st *stream) size() int64 { return st.end - st.start }
@@ -128,10 +129,7 @@ func (s *Store) append(st *stream, text []byte) (written int, err error) {
 		s.collect()
 	}
 	for wake := range st.readers {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+		wake.Ring()
 	}
 	return written, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 )
 
@@ -15,7 +16,7 @@ const justEnded = 10 * time.Second
 type subscription struct {
 	// app, if set, is the app whose executors join as they start.
 	app     string
-	wake    chan struct{}
+	wake    notify.Bell
 	cursors []*cursor
 }
 
@@ -24,7 +25,7 @@ func (sub *subscription) add(c *cursor) {
 		return
 	}
 	if c.stream.readers == nil {
-		c.stream.readers = map[chan struct{}]struct{}{}
+		c.stream.readers = map[notify.Bell]struct{}{}
 	}
 	c.stream.readers[sub.wake] = struct{}{}
 	sub.cursors = append(sub.cursors, c)
@@ -33,7 +34,7 @@ func (sub *subscription) add(c *cursor) {
 func (s *Store) subscribe(app string, ids []placement.ExecutorID) *subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sub := &subscription{app: app, wake: make(chan struct{}, 1)}
+	sub := &subscription{app: app, wake: notify.NewBell()}
 	for _, id := range ids {
 		sub.add(&cursor{id: id, stream: s.stream(id)})
 	}

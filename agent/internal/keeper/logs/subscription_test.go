@@ -7,13 +7,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"covey/agent/internal/keeper/protocol"
 	"covey/placement"
 	"covey/transport/wire"
 )
 
 func TestAnAppsFollowerGetsEachNewLineOnceAndHoldsNoEndedExecutor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := Open(t.TempDir(), Limits{FileBytes: 1 << 20, TotalBytes: 1 << 30, Ended: 100, Age: time.Hour})
+		s := Open(t.TempDir(), roomy)
 		run := func(app string, index int, text string) {
 			w := s.Writer(placement.ExecutorID{App: app, Group: "g", Index: index})
 			fmt.Fprintln(w, text)
@@ -28,7 +29,7 @@ func TestAnAppsFollowerGetsEachNewLineOnceAndHoldsNoEndedExecutor(t *testing.T) 
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		go func() {
-			_ = s.FollowApp(ctx, "app", nil, nil, func(lines []wire.LogLine) error {
+			_ = s.Read(ctx, protocol.Logs{App: "app", Follow: true}, func(lines []wire.LogLine) error {
 				for _, line := range lines {
 					got = append(got, line.Text)
 				}

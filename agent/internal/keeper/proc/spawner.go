@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -200,49 +198,4 @@ func (s *Spawner) spawn(path string, spec Spec, files []uintptr) (*Process, erro
 	defer s.mu.Unlock()
 	s.children[pid] = p
 	return p, nil
-}
-
-// candidates lists the files that the command's name may mean, by the PATH of the process to be.
-func candidates(spec Spec) (paths []string, err error) {
-	name := spec.Command[0]
-	if strings.Contains(name, "/") {
-		return []string{name}, nil
-	}
-	var search string
-	for _, variable := range spec.Env {
-		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
-			search = value
-		}
-	}
-	for _, dir := range filepath.SplitList(search) {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(spec.Dir, dir)
-		}
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			paths = append(paths, path)
-		}
-	}
-	if len(paths) > 0 {
-		return paths, nil
-	}
-	if _, err := os.Lstat(filepath.Join(spec.Dir, name)); err == nil {
-		return nil, fmt.Errorf("program %q is not in PATH; write ./%s for the file in the working directory", name, name)
-	}
-	return nil, fmt.Errorf("program %q was not found in PATH (%s)", name, search)
-}
-
-func explain(spec Spec, err error) error {
-	hint := ""
-	switch {
-	case errors.Is(err, syscall.ENOENT):
-		hint = "; the program, or the interpreter on its #! line, is missing (Windows line ends cause this too)"
-	case errors.Is(err, syscall.ENOEXEC):
-		hint = "; a script needs a #! line, and a binary must suit this node"
-	case errors.Is(err, syscall.EACCES) && spec.User != nil:
-		hint = fmt.Sprintf("; the executor user (uid %d) must be able to run it and to enter %s", spec.User.Uid, spec.Dir)
-	case errors.Is(err, syscall.EACCES):
-		hint = "; check that it is executable"
-	}
-	return fmt.Errorf("run %q: %w%s", spec.Command[0], err, hint)
 }

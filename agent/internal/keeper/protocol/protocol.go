@@ -98,10 +98,11 @@ type Event struct {
 
 // Logs asks for the output of executors.
 type Logs struct {
-	IDs    []placement.ExecutorID `json:"ids"`
-	Tail   *int                   `json:"tail,omitempty"`
-	Follow bool                   `json:"follow,omitzero"`
-	// App also follows the executors of this app that IDs leaves out.
+	IDs []placement.ExecutorID `json:"ids"`
+	// Tail, if set, leaves out all but that many last lines of each.
+	Tail   *int `json:"tail,omitempty"`
+	Follow bool `json:"follow,omitzero"`
+	// App, with Follow, adds every other executor of this app that runs now or starts later.
 	App string `json:"app,omitempty"`
 }
 

@@ -78,14 +78,8 @@ func (s *server) link(ctx context.Context, conn *protocol.Conn, update protocol.
 
 func (s *server) sendLogs(ctx context.Context, conn *protocol.Conn, request protocol.Logs) {
 	emit := func(lines []wire.LogLine) error { return protocol.Send(conn, protocol.Output{Lines: lines}) }
-	var err error
-	if request.App != "" {
-		err = s.node.Logs.FollowApp(ctx, request.App, request.IDs, request.Tail, emit)
-	} else {
-		err = s.node.Logs.Read(ctx, request.IDs, request.Tail, request.Follow, emit)
-	}
 	last := protocol.Output{Done: true}
-	if err != nil {
+	if err := s.node.Logs.Read(ctx, request, emit); err != nil {
 		last.Error = err.Error()
 	}
 	if ctx.Err() == nil {

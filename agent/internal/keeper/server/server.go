@@ -20,6 +20,7 @@ import (
 
 	"covey/agent/internal/keeper/protocol"
 	"covey/agent/internal/keeper/supervise"
+	"covey/agent/internal/notify"
 )
 
 const (
@@ -38,7 +39,7 @@ type server struct {
 	// end carries a request to end, with the reason why no keeper should follow.
 	end chan string
 	// parted wakes the main loop when a connection has closed.
-	parted   chan struct{}
+	parted   notify.Bell
 	handlers sync.WaitGroup
 
 	mu sync.Mutex
@@ -67,7 +68,7 @@ func Run(dir string) error {
 	if err != nil {
 		return err
 	}
-	s := &server{node: node, end: make(chan string, 1), parted: make(chan struct{}, 1), conns: map[*protocol.Conn]bool{}}
+	s := &server{node: node, end: make(chan string, 1), parted: notify.NewBell(), conns: map[*protocol.Conn]bool{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.handlers.Go(func() { s.accept(ctx, listener) })
 	s.handlers.Go(func() {
@@ -178,10 +179,7 @@ func (s *server) part(conn *protocol.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, conn)
-	select {
-	case s.parted <- struct{}{}:
-	default:
-	}
+	s.parted.Ring()
 }
 
 // announce tells agents why they must not start another keeper, if there is a reason.

@@ -30,9 +30,7 @@ func (n *Node) renew(lease protocol.Lease) {
 	n.lease = lease
 	n.alarm.Set(killTime(lease))
 	if lapsed {
-		for _, r := range n.copies {
-			r.nudge()
-		}
+		n.wakeAll()
 	}
 }
 

@@ -54,7 +54,7 @@ func (n *Node) admit(r *replica) *run {
 		n.mu.Unlock()
 		var missing string
 		if r.dir == "" {
-			missing, _ = workdir.Missing(blobDir, files)
+			missing = workdir.Missing(blobDir, files)
 		}
 		u, delay, assigned := n.tryAdmit(r, missing)
 		if u != nil || !assigned {
@@ -105,7 +105,7 @@ func (n *Node) tryAdmit(r *replica, missingFile string) (u *run, delay time.Dura
 		n.room.take(u)
 	}
 	if r.dormant {
-		signal(n.quiet)
+		n.quiet.Ring()
 	}
 	return u, delay, true
 }
@@ -203,7 +203,7 @@ func (n *Node) retire(r *replica) bool {
 	if returned = r.assigned; !returned {
 		delete(n.copies, r.id)
 		delete(n.room.waiting, r)
-		signal(n.quiet)
+		n.quiet.Ring()
 	}
 	n.mu.Unlock()
 	if returned {

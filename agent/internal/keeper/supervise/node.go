@@ -17,6 +17,7 @@ import (
 	"covey/agent/internal/keeper/logs"
 	"covey/agent/internal/keeper/proc"
 	"covey/agent/internal/keeper/protocol"
+	"covey/agent/internal/notify"
 	"covey/transport/wire"
 )
 
@@ -42,8 +43,8 @@ type Node struct {
 	spawner  *proc.Spawner
 	alarm    *bootclock.Alarm
 	warnings chan string
-	quiet    chan struct{}
-	started  chan struct{}
+	// quiet rings when the node may have become idle, and started when a process has started.
+	quiet, started notify.Bell
 	// starting and cleaning bound the threads that a burst of copies blocks in system calls.
 	starting, cleaning chan struct{}
 
@@ -70,7 +71,7 @@ func Open(dir string) (*Node, error) {
 	}
 	n := &Node{
 		Logs: logs.Open(filepath.Join(dir, "logs"), logLimits(dir)), journal: j,
-		warnings: make(chan string, maxWarnings), quiet: make(chan struct{}, 1), started: make(chan struct{}, 1),
+		warnings: make(chan string, maxWarnings), quiet: notify.NewBell(), started: notify.NewBell(),
 		starting: make(chan struct{}, ParallelStarts()+1), cleaning: make(chan struct{}, 1),
 		copies: map[wire.CopyID]*replica{}, room: newRoom(),
 	}
@@ -117,89 +118,6 @@ func (n *Node) Close() error {
 	return n.site.clear()
 }
 
-// Update takes in news from the agent. The first must hold a Config.
-func (n *Node) Update(update protocol.Update) {
-	n.updating.Lock()
-	defer n.updating.Unlock()
-	if update.Config != nil && !n.closing {
-		n.configure(*update.Config)
-	}
-	if update.Set != nil && !n.closing {
-		for _, id := range n.assign(*update.Set) {
-			_ = n.journal.Drop(id, update.Set.Stamp) // a record too many does no harm
-		}
-	}
-	if update.Lease != nil && n.alarm != nil {
-		n.renew(*update.Lease)
-	}
-	if update.BlobsArrived || update.Config != nil {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		for _, r := range n.copies {
-			r.nudge()
-		}
-	}
-}
-
-func (n *Node) configure(config protocol.Config) {
-	newcomer := config.NodeID != n.config.NodeID
-	var past journal.State
-	if newcomer {
-		n.site.settle(config.NodeID)
-		past = n.journal.State()
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.config = config
-	if newcomer {
-		n.past, n.stamp = past, wire.Stamp{}
-	}
-}
-
-// assign takes a set, unless it knows a newer one. It returns the copies of earlier keepers that the set has dropped.
-func (n *Node) assign(set wire.Assignments) (dropped []wire.CopyID) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if set.Stamp.Compare(n.stamp) < 0 || set.Stamp.Compare(n.past.Stamp) < 0 {
-		return nil
-	}
-	n.stamp = set.Stamp
-	report := wire.Report{Stamp: set.Stamp}
-	wanted := make(map[wire.CopyID]bool, len(n.copies))
-	for _, group := range set.Groups {
-		template := group.Template
-		for _, assigned := range group.Copies {
-			id := wire.CopyID{ID: assigned.ID, Epoch: assigned.Epoch}
-			wanted[id] = true
-			r := n.copies[id]
-			if r == nil {
-				r = newReplica(id, &template, n.past)
-				n.copies[id] = r
-				n.supervisors.Go(func() { n.supervise(r) })
-			}
-			returned := !r.assigned
-			n.want(r, order{AssignedCopy: assigned, template: &template, master: group.Master})
-			if returned {
-				r.describe(&report)
-			}
-		}
-	}
-	for id, r := range n.copies {
-		if r.assigned && !wanted[id] {
-			n.withdraw(r)
-			r.describe(&report)
-		}
-	}
-	n.Reports.Apply(report)
-	for id := range n.past.Records {
-		if !wanted[id] {
-			dropped = append(dropped, id)
-		}
-	}
-	n.past = journal.State{Stamp: n.past.Stamp}
-	return dropped
-}
-
 // publish reports a copy's state. The caller holds mu.
 func (n *Node) publish(r *replica) {
 	if n.closing {
@@ -240,10 +158,3 @@ func (n *Node) Idle() bool {
 
 // Quieter receives a value when the node may have become idle.
 func (n *Node) Quieter() <-chan struct{} { return n.quiet }
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default: // one is already due
-	}
-}

@@ -3,13 +3,13 @@ package supervise
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"strconv"
 	"strings"
 	"time"
 
 	"covey/agent/internal/keeper/journal"
 	"covey/agent/internal/keeper/ports"
+	"covey/agent/internal/notify"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -39,7 +39,7 @@ func (o order) once() bool { return o.template.Restart == placement.RestartNever
 // replica is one copy of an executor.
 type replica struct {
 	id   wire.CopyID
-	wake chan struct{}
+	wake notify.Bell
 
 	// Guarded by the node's mutex.
 	order    order
@@ -75,7 +75,7 @@ func newReplica(id wire.CopyID, template *placement.Template, past journal.State
 			record.Final, record.Exit = wire.StateFailed, exit
 		}
 	}
-	return &replica{id: id, wake: make(chan struct{}, 1), record: record, report: wire.CopyReport{
+	return &replica{id: id, wake: notify.NewBell(), record: record, report: wire.CopyReport{
 		CopyID: id, State: cmp.Or(record.Final, wire.StatePlaced), Restarts: max(0, record.Starts-1), LastExit: exit,
 	}}
 }
@@ -89,8 +89,6 @@ func (r *replica) finished() bool {
 	return r.report.State == wire.StateDone || r.report.State == wire.StateFailed
 }
 
-func (r *replica) nudge() { signal(r.wake) }
-
 // describe adds the copy to a report. One that has left the set can never be admitted, so without a run it is gone.
 func (r *replica) describe(report *wire.Report) {
 	switch c := r.report; {
@@ -101,39 +99,5 @@ func (r *replica) describe(report *wire.Report) {
 		report.Copies = append(report.Copies, c)
 	default:
 		report.Gone = append(report.Gone, r.id)
-	}
-}
-
-// want gives a copy its newest order. The caller holds mu.
-func (n *Node) want(r *replica, o order) {
-	old := r.order
-	if o.master == nil || r.id.ID.IsMaster() {
-		o.master = old.master
-	}
-	moved := !sameMaster(old.master, o.master)
-	if !r.assigned || moved || old.Hold != o.Hold {
-		r.dormant = r.dormant && r.finished()
-		r.nudge()
-	}
-	r.order, r.assigned = o, true
-	if moved {
-		r.notBefore, r.streak = time.Time{}, 0 // the old address may be why it kept failing
-		if r.run != nil && !o.once() {
-			r.run.cancel(errMasterMoved)
-		}
-	}
-}
-
-func sameMaster(a, b *wire.MasterAddress) bool {
-	return a == b || a != nil && b != nil && a.Host == b.Host && maps.Equal(a.Ports, b.Ports)
-}
-
-// withdraw stops a copy for good. The caller holds mu.
-func (n *Node) withdraw(r *replica) {
-	r.assigned, r.dormant = false, false
-	r.nudge()
-	if r.run != nil {
-		n.room.leave(r.run)
-		r.run.cancel(errWithdrawn)
 	}
 }

@@ -75,7 +75,7 @@ func (m *room) release(u *run) {
 		tally(m.leaving, u.needs, -1)
 	}
 	for r := range m.waiting {
-		r.nudge()
+		r.wake.Ring()
 	}
 	clear(m.waiting)
 }

@@ -187,5 +187,5 @@ func (n *Node) reportStart(r *replica, u *run, process *proc.Process) {
 		Restarts: r.record.Starts - 1, LastExit: r.report.LastExit,
 	}
 	n.publish(r)
-	signal(n.started)
+	n.started.Ring()
 }

@@ -16,15 +16,15 @@ import (
 // Temp is the name of TMPDIR within an executor's directory.
 const Temp = ".tmp"
 
-// Missing returns the name of a file that has not yet arrived in blobDir, if there is one.
-func Missing(blobDir string, files []placement.File) (name string, missing bool) {
+// Missing returns the name of a file that has not yet arrived in blobDir, or nothing.
+func Missing(blobDir string, files []placement.File) string {
 	for _, file := range files {
 		// One that was cut short is being fetched again.
 		if info, err := os.Stat(blobPath(blobDir, file)); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() < file.Bytes {
-			return file.Name, true
+			return file.Name
 		}
 	}
-	return "", false
+	return ""
 }
 
 func blobPath(blobDir string, file placement.File) string {

@@ -11,14 +11,8 @@ import (
 	"covey/transport/wire"
 )
 
-const (
-	// A node that takes longer to say whether it holds a file is frozen or gone.
-	answerLimit = 3 * time.Second
-	// Once one holder is known, a dead node does not hold up the start of an executor.
-	stragglerLimit = 20 * time.Millisecond
-	// A transfer may take any time, but not stand still for longer than this.
-	stallLimit = 20 * time.Second
-)
+// A transfer may take any time, but not stand still for longer than this.
+const stallLimit = 20 * time.Second
 
 // The routes between nodes. A digest cannot be guessed, so a worker gets only the files of its own assignments.
 var (
@@ -34,7 +28,7 @@ func (f *Files) Held(digest string) (wire.FileInfo, error) {
 	}
 	size, held := f.store.claim(digest)
 	if !held {
-		return wire.FileInfo{}, wire.Errorf(wire.CodeNotFound, "%s does not hold the file %s", f.store.node, digest)
+		return wire.FileInfo{}, f.store.lacks(digest)
 	}
 	return wire.FileInfo{Digest: digest, Bytes: size, Copies: 1}, nil
 }

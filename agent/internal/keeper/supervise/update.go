@@ -1,0 +1,132 @@
+package supervise
+
+import (
+	"maps"
+	"time"
+
+	"covey/agent/internal/keeper/journal"
+	"covey/agent/internal/keeper/protocol"
+	"covey/transport/wire"
+)
+
+// Update takes in news from the agent. The first must hold a Config.
+func (n *Node) Update(update protocol.Update) {
+	n.updating.Lock()
+	defer n.updating.Unlock()
+	if update.Config != nil && !n.closing {
+		n.configure(*update.Config)
+	}
+	if update.Set != nil && !n.closing {
+		for _, id := range n.assign(*update.Set) {
+			_ = n.journal.Drop(id, update.Set.Stamp) // a record too many does no harm
+		}
+	}
+	if update.Lease != nil && n.alarm != nil {
+		n.renew(*update.Lease)
+	}
+	if update.BlobsArrived || update.Config != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.wakeAll()
+	}
+}
+
+// wakeAll makes each copy that waits look again. The caller holds mu.
+func (n *Node) wakeAll() {
+	for _, r := range n.copies {
+		r.wake.Ring()
+	}
+}
+
+func (n *Node) configure(config protocol.Config) {
+	newcomer := config.NodeID != n.config.NodeID
+	var past journal.State
+	if newcomer {
+		n.site.settle(config.NodeID)
+		past = n.journal.State()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.config = config
+	if newcomer {
+		n.past, n.stamp = past, wire.Stamp{}
+	}
+}
+
+// assign takes a set, unless it knows a newer one. It returns the copies of earlier keepers that the set has dropped.
+func (n *Node) assign(set wire.Assignments) (dropped []wire.CopyID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if set.Stamp.Compare(n.stamp) < 0 || set.Stamp.Compare(n.past.Stamp) < 0 {
+		return nil
+	}
+	n.stamp = set.Stamp
+	report := wire.Report{Stamp: set.Stamp}
+	wanted := make(map[wire.CopyID]bool, len(n.copies))
+	for _, group := range set.Groups {
+		template := group.Template
+		for _, assigned := range group.Copies {
+			id := wire.CopyID{ID: assigned.ID, Epoch: assigned.Epoch}
+			wanted[id] = true
+			r := n.copies[id]
+			if r == nil {
+				r = newReplica(id, &template, n.past)
+				n.copies[id] = r
+				n.supervisors.Go(func() { n.supervise(r) })
+			}
+			returned := !r.assigned
+			n.want(r, order{AssignedCopy: assigned, template: &template, master: group.Master})
+			if returned {
+				r.describe(&report)
+			}
+		}
+	}
+	for id, r := range n.copies {
+		if r.assigned && !wanted[id] {
+			n.withdraw(r)
+			r.describe(&report)
+		}
+	}
+	n.Reports.Apply(report)
+	for id := range n.past.Records {
+		if !wanted[id] {
+			dropped = append(dropped, id)
+		}
+	}
+	n.past = journal.State{Stamp: n.past.Stamp}
+	return dropped
+}
+
+// want gives a copy its newest order. The caller holds mu.
+func (n *Node) want(r *replica, o order) {
+	old := r.order
+	if o.master == nil || r.id.ID.IsMaster() {
+		o.master = old.master
+	}
+	moved := !sameMaster(old.master, o.master)
+	if !r.assigned || moved || old.Hold != o.Hold {
+		r.dormant = r.dormant && r.finished()
+		r.wake.Ring()
+	}
+	r.order, r.assigned = o, true
+	if moved {
+		r.notBefore, r.streak = time.Time{}, 0 // the old address may be why it kept failing
+		if r.run != nil && !o.once() {
+			r.run.cancel(errMasterMoved)
+		}
+	}
+}
+
+func sameMaster(a, b *wire.MasterAddress) bool {
+	return a == b || a != nil && b != nil && a.Host == b.Host && maps.Equal(a.Ports, b.Ports)
+}
+
+// withdraw stops a copy for good. The caller holds mu.
+func (n *Node) withdraw(r *replica) {
+	r.assigned, r.dormant = false, false
+	r.wake.Ring()
+	if r.run != nil {
+		n.room.leave(r.run)
+		r.run.cancel(errWithdrawn)
+	}
+}
