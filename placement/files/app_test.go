@@ -234,6 +234,16 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestAScenarioOfTooManyValuesIsRefused(t *testing.T) {
+	// The first is no YAML, so only a count before parsing can give this answer.
+	_, err := Scenario("s.yaml", []byte("]"+strings.Repeat("a,", maxValues+1)))
+	wantFault(t, err, 0, "limit of 3000000 keys and values")
+
+	padding := "#" + strings.Repeat("x", 5<<20) + "\n" // earns the aliases their bytes
+	_, err = Scenario("s.yaml", []byte(padding+"a: &a ["+strings.Repeat("x,", 2000)+"]\nb: ["+strings.Repeat("*a,", maxValues/2000)+"]"))
+	wantFault(t, err, 3, "limit of 3000000 keys and values")
+}
+
 func FuzzReaders(f *testing.F) {
 	for _, seed := range []string{AppTemplate(), uncommented(AppTemplate()), uncommented(ClusterTemplate()), story, `{"name": ["a", null]}`} {
 		f.Add([]byte(seed))

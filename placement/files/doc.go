@@ -11,7 +11,7 @@ import "fmt"
 const (
 	// MaxAppBytes also bounds cluster and settings files. An app must fit in a few log entries.
 	MaxAppBytes = 1 << 20
-	// MaxScenarioBytes leaves room for a trace of a large production cluster.
+	// MaxScenarioBytes leaves room for a trace of a large production cluster, as indented JSON.
 	MaxScenarioBytes = 64 << 20
 )
 

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,9 @@ const (
 	// Aliases may grow a file to four times its bytes and this many more, so
 	// that 1,000 groups can share a long block while a bomb stops early.
 	maxAliasBytes = 8 << 20
+	// Parsing takes some 200 bytes for each key, value, list and mapping, however
+	// short its text. This is room for 10,000 nodes and 100,000 apps, all spelled out.
+	maxValues = 3_000_000
 )
 
 // documents parses a file and returns its documents, less the empty ones.
@@ -32,6 +36,9 @@ func documents(name string, data []byte, maxBytes int) ([]value, error) {
 	}
 	if err := checkText(name, text); err != nil {
 		return nil, err
+	}
+	if countMarks(text) > maxValues {
+		return nil, tooManyValues(name, 0)
 	}
 	roots, isJSON := parseJSON(text)
 	if !isJSON {
@@ -83,6 +90,19 @@ func checkText(name string, text []byte) error {
 	return nil
 }
 
+// countMarks estimates the values before any memory is spent on them, since
+// the YAML parser cannot be stopped midway. No mark opens more than three.
+func countMarks(text []byte) (n int) {
+	for _, mark := range []byte(":,-?[{") {
+		n += bytes.Count(text, []byte{mark})
+	}
+	return n
+}
+
+func tooManyValues(name string, line int) error {
+	return &Error{name, line, fmt.Sprintf("the file is past the limit of %d keys and values; shorten it, or give like nodes and executors one entry with a count", maxValues)}
+}
+
 func parseYAML(name string, text []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -104,7 +124,8 @@ func tooDeep(name string, line int) error {
 // guard walks a document as its readers will, aliases expanded, within a budget.
 type guard struct {
 	file   string
-	budget int
+	budget int // of bytes that aliases add
+	values int
 }
 
 // check takes the line of the outermost alias that led to n, or zero.
@@ -119,7 +140,9 @@ func (g *guard) check(n *yaml.Node, depth, aliasLine int) error {
 		const bytesPerNode = 8
 		g.budget -= bytesPerNode + len(n.Value)
 	}
-	switch {
+	switch g.values++; {
+	case g.values > maxValues:
+		return tooManyValues(g.file, cmp.Or(aliasLine, n.Line))
 	case depth > maxDepth:
 		return tooDeep(g.file, max(aliasLine, n.Line))
 	case g.budget < 0:
