@@ -11,7 +11,7 @@ import (
 
 // autoscale grows pools for waiting executors or, while nothing is on its way, lets idle nodes go.
 func (d *draft) autoscale() {
-	d.future = d.state.Plan
+	d.future = withDrainsDone(d.state.Plan)
 	for _, name := range slices.Sorted(maps.Keys(d.machines)) {
 		if m := d.machines[name]; m.Coming() {
 			d.imagine(m.Pool, m.Zone, name)
@@ -30,6 +30,18 @@ func (d *draft) autoscale() {
 	for _, name := range names {
 		d.shrink(name)
 	}
+}
+
+// withDrainsDone takes draining nodes for down, so that the executors that must leave them count as waiting.
+func withDrainsDone(plan placement.State) placement.State {
+	after := plan
+	for node := range plan.Nodes() {
+		if node.Drain != nil {
+			node.Down = true
+			after, _ = after.PutNode(node) // the plan has taken this node before
+		}
+	}
+	return after
 }
 
 // autoscaled lists the pools that scale by themselves, the smallest machines first, which mostly cost least.
@@ -76,15 +88,18 @@ func (d *draft) grow(name string) {
 func (d *draft) need(name string, room int) (zone string, needed int) {
 	for _, zone := range d.zonesInTurn(name) {
 		shape, _ := d.prototype(name, zone)
-		if needed := d.future.NodesNeeded(shape, room, d.conditions); needed > 0 && zone != "" {
+		switch needed := d.future.NodesNeeded(shape, room, d.conditions); {
+		case needed == 0:
+		case zone == "":
+			return "", needed
+		default:
 			return zone, 1
-		} else if needed > 0 {
-			return zone, needed
 		}
 	}
 	return "", 0
 }
 
+// imagine adds a machine that is on its way to the future, as the node that it will be.
 func (d *draft) imagine(pool, zone, name string) {
 	node, _ := d.prototype(pool, zone)
 	node.ID, node.Name, node.Labels[placement.LabelNode] = placement.NodeID("coming/"+name), name, name

@@ -39,6 +39,38 @@ func TestGrowthCountsNodesOnTheirWay(t *testing.T) {
 	}
 }
 
+func TestADrainGrowsAPoolByWhatMustMove(t *testing.T) {
+	for group, launched := range map[string]string{
+		"count: 4, cores: 2":                 "w-1 w-2 w-3 w-4",
+		"count: 2, cores: 2":                 "w-1 w-2 w-3",
+		"count: 4, cores: 2, restart: never": "w-1 w-2",
+		"count: all, cores: 2":               "w-1 w-2",
+		"count: 1, require: node=w-1":        "w-1 w-2",
+	} {
+		t.Run(group, func(t *testing.T) {
+			w := newWorld(t, "w: {cores: 4, memory: 4g, count: 2, max: 8, autoscale: true}")
+			w.settle()
+			w.apply(group)
+			w.must(fsm.Drain{Names: []string{"w-1", "w-2"}})
+			w.pass(0)
+			w.want(launched, "")
+			w.settle()
+			w.want(launched, "")
+		})
+	}
+}
+
+func TestASpotNoticeGrowsAnotherPoolOnlyIfItsOwnIsFull(t *testing.T) {
+	for limit, launched := range map[int]string{1: "spot-1 w-1", 2: "spot-1 spot-2"} {
+		w := newWorld(t, fmt.Sprintf("spot: {cores: 4, memory: 4g, count: 1, max: %d}, w: %s", limit, elastic))
+		w.settle()
+		w.apply("count: 2, cores: 2")
+		w.must(fsm.ReclaimNode{Node: "spot-1", Grace: SpotGrace})
+		w.step()
+		w.want(launched, "")
+	}
+}
+
 func TestOnlyAFittingPoolGrows(t *testing.T) {
 	for group, launched := range map[string]string{
 		"count: 2, gpus: 1":                   "gpu-1 gpu-2",
