@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"runtime"
 	"slices"
@@ -83,29 +84,33 @@ func (f File) readBinary(ctx context.Context, source, scratch string) (binary bo
 		program.Close()
 	}
 	if arch == "" {
-		return binary, "", fmt.Errorf("%s is not a program for Linux on amd64 or arm64", withoutQuery(source))
+		return binary, "", fmt.Errorf("%s is not a program for Linux on amd64 or arm64", withoutSecrets(source))
 	}
 	return binary, arch, nil
 }
 
-// withoutQuery keeps the signature of a signed URL out of messages.
-func withoutQuery(source string) string {
+// withoutSecrets keeps a URL's password and signature out of messages.
+func withoutSecrets(source string) string {
 	source, _, _ = strings.Cut(source, "?")
+	if address, err := url.Parse(source); err == nil && address.User != nil {
+		address.User = nil
+		return address.String()
+	}
 	return source
 }
 
-func download(ctx context.Context, url, dir string) (path string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+func download(ctx context.Context, source, dir string) (path string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
 	if err != nil {
-		return "", fmt.Errorf("download %s: %w", withoutQuery(url), errors.Unwrap(err))
+		return "", fmt.Errorf("download %s: %w", withoutSecrets(source), errors.Unwrap(err))
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", fmt.Errorf("download %s: %w", withoutQuery(url), errors.Unwrap(err))
+		return "", fmt.Errorf("download %s: %w", withoutSecrets(source), errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("download %s: %s", withoutQuery(url), response.Status)
+		return "", fmt.Errorf("download %s: %s", withoutSecrets(source), response.Status)
 	}
 	file, err := os.CreateTemp(dir, "covey-")
 	if err != nil {

@@ -84,17 +84,12 @@ func identify(ctx context.Context, file *File, dataDir string) (record, error) {
 	return named, err
 }
 
-func names(machines []provider.Machine) (sorted []string) {
-	for _, m := range machines {
-		sorted = append(sorted, m.Name)
-	}
-	slices.Sort(sorted)
-	return slices.Compact(sorted)
-}
+// names has a name once, even if a provider has made its machine twice.
+func names(machines []provider.Machine) []string { return slices.Compact(provider.Names(machines)) }
 
 // booting names the machines that may exist without being listed yet.
 func (r record) booting(ctx context.Context) (recent []string) {
-	mesh, err := client.New(r.reach(""))
+	mesh, err := r.connect("")
 	if err != nil {
 		return nil
 	}

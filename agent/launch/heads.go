@@ -40,7 +40,7 @@ func (l *launcher) headChanges() (add, replace, surplus []string) {
 			surplus = append(surplus, h.Name)
 		case i >= len(current):
 			replace = append(replace, h.Name)
-		case h.Address == "":
+		case !h.joined():
 			add = append(add, h.Name)
 		}
 	}
@@ -61,15 +61,18 @@ func (l *launcher) raiseHeads(ctx context.Context, count int) error {
 			r.Heads = append(r.Heads, head{Name: headName(r.HeadsOrdered), Key: rand.Text(), Number: r.HeadsOrdered, Digest: l.cluster.Digest(cluster.HeadPool)})
 		}
 	})
+	if err != nil {
+		return err
+	}
 	var orders []provider.Order
 	for _, h := range l.record.Heads {
-		if h.Address == "" {
+		if !h.joined() {
 			orders = append(orders, l.orderOf(h))
 			l.report("%s: asking the provider for a machine", h.Name)
 		}
 	}
-	if err != nil || len(orders) == 0 {
-		return err
+	if len(orders) == 0 {
+		return nil
 	}
 	if _, err := l.provider.Add(ctx, orders); err != nil {
 		return err
@@ -87,7 +90,7 @@ func (l *launcher) raiseHeads(ctx context.Context, count int) error {
 func (l *launcher) dropUnfinished(ctx context.Context, count int) error {
 	var names []string
 	for i, h := range l.record.Heads {
-		if h.Address == "" && (i >= count || h.Digest != l.cluster.Digest(cluster.HeadPool)) {
+		if !h.joined() && (i >= count || h.Digest != l.cluster.Digest(cluster.HeadPool)) {
 			names = append(names, h.Name)
 		}
 	}
@@ -124,7 +127,7 @@ func (l *launcher) joinHeads(ctx context.Context, orders []provider.Order) error
 	if len(orders) == 0 {
 		return nil
 	}
-	mesh, err := client.New(l.record.reach(""))
+	mesh, err := l.record.connect("")
 	if err != nil {
 		return err
 	}
@@ -175,7 +178,7 @@ func (l *launcher) renewHeads(ctx context.Context) error {
 // retire takes a head out of the mesh. The leader then destroys its machine, unless it never learnt of it.
 func (l *launcher) retire(ctx context.Context, name string) error {
 	l.report("%s: handing over its work and its vote", name)
-	mesh, err := client.New(l.record.reach(name))
+	mesh, err := l.record.connect(name)
 	if err != nil {
 		return err
 	}

@@ -172,7 +172,7 @@ func (l *launcher) revive(ctx context.Context, listed []provider.Machine) {
 	var wg sync.WaitGroup
 	for i, h := range slices.Clone(l.record.Heads) {
 		found := provider.Named(listed, []string{h.Name})
-		if h.Address == "" || len(found) == 0 {
+		if !h.joined() || len(found) == 0 {
 			continue
 		}
 		wg.Go(func() {

@@ -175,9 +175,9 @@ func (l *launcher) survey(ctx context.Context) ([]provider.Machine, error) {
 		return nil, l.open(ctx)
 	}
 	l.record.Heads = slices.DeleteFunc(l.record.Heads, func(h head) bool {
-		return err == nil && h.Address != "" && len(provider.Named(listed, []string{h.Name})) == 0
+		return err == nil && h.joined() && len(provider.Named(listed, []string{h.Name})) == 0
 	})
-	if l.record.Token != "" && l.record.reach("").Addr == "" {
+	if l.record.Token != "" && !slices.ContainsFunc(l.record.Heads, head.joined) {
 		return nil, fmt.Errorf("every head of %s is gone; run `covey destroy`, and launch again", l.record.Spec.Name)
 	}
 	return listed, nil
@@ -214,9 +214,6 @@ func firstLaunch(c fsm.Cluster) wire.PoolChange {
 }
 
 func (l *launcher) carryOut(ctx context.Context) (result wire.PoolChange, err error) {
-	if err := l.update(func(*record) {}); err != nil {
-		return result, err
-	}
 	if err := l.raiseHeads(ctx, l.record.Spec.Head.Count); err != nil {
 		return result, err
 	}
@@ -228,7 +225,7 @@ func (l *launcher) carryOut(ctx context.Context) (result wire.PoolChange, err er
 }
 
 func (l *launcher) setCluster(ctx context.Context, options wire.ChangeOptions) (wire.PoolChange, error) {
-	mesh, err := client.New(l.record.reach(""))
+	mesh, err := l.record.connect("")
 	if err != nil {
 		return wire.PoolChange{}, err
 	}

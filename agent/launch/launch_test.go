@@ -94,7 +94,7 @@ func TestABinaryIsDownloadedForEachArchitectureThatHasOne(t *testing.T) {
 	if err != nil || len(binaries) != 1 || binaries[runtime.GOARCH].Digest == "" {
 		t.Errorf("got %v, %v", binaries, err)
 	}
-	_, err = parse("", "binary: '"+server.URL+"/other?signature=secret'").findBinaries(t.Context(), t.TempDir())
+	_, err = parse("", "binary: 'http://me:secret@"+server.Listener.Addr().String()+"/other?signature=secret'").findBinaries(t.Context(), t.TempDir())
 	if err == nil || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
 	}

@@ -49,6 +49,8 @@ type head struct {
 	Address string `json:"address,omitempty"`
 }
 
+func (h head) joined() bool { return h.Address != "" }
+
 func (r record) cluster() provider.Cluster {
 	return provider.Cluster{ID: r.ID, Spec: r.Spec, Dir: r.Dir}
 }
@@ -119,7 +121,7 @@ func Reach(dataDir string) (config client.Config, ok bool, err error) {
 func (r record) reach(except string) client.Config {
 	var addresses []string
 	for _, h := range r.Heads {
-		if h.Address != "" && h.Name != except {
+		if h.joined() && h.Name != except {
 			addresses = append(addresses, h.Address)
 		}
 	}
@@ -127,6 +129,15 @@ func (r record) reach(except string) client.Config {
 		return client.Config{}
 	}
 	return client.Config{Addr: firstToAnswer(addresses), Token: r.Token}
+}
+
+// connect returns a client of one of the heads, and never of this host's own agent.
+func (r record) connect(except string) (*client.Client, error) {
+	config := r.reach(except)
+	if config.Addr == "" {
+		return nil, fmt.Errorf("%s has no head to ask", r.Spec.Name)
+	}
+	return client.New(config)
 }
 
 func firstToAnswer(addresses []string) string {

@@ -2,16 +2,11 @@ package pools
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -69,7 +64,7 @@ func (l *loop) startAdding(state fsm.State, names []string, tokens map[string]tr
 			return err
 		}, func(err error) {
 			if err != nil {
-				l.term.Log.Warn("the provider did not add all machines", "pool", pool, "error", Tidy(err.Error()))
+				l.term.Log.Warn("the provider did not add all machines", "pool", pool, "error", describe(err))
 			}
 			l.release(names)
 			l.facts.results = append(l.facts.results, result{pool: pool, names: names, done: granted, failure: describe(err)})
@@ -105,50 +100,6 @@ func (l *loop) release(names []string) {
 	for _, name := range names {
 		delete(l.facts.calling, name)
 	}
-}
-
-func (l *loop) orders(state fsm.State, names []string, tokens map[string]transport.Token) ([]provider.Order, error) {
-	binaries := map[string]boot.Binary{}
-	for _, arch := range boot.Architectures {
-		if binary, err := boot.ReadBinary(BinaryPath(l.home, arch)); err == nil {
-			binaries[arch] = binary
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("read covey for new machines: %w", err)
-		}
-	}
-	c, seeds := state.Pools.Cluster, seeds(state)
-	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: state.Mesh.CACert}))
-	var orders []provider.Order
-	for _, name := range names {
-		m := state.Pools.Machines[name]
-		orders = append(orders, provider.Order{
-			Name: name, Key: m.Key, Pool: m.Pool, Number: m.Number, Zone: m.Zone, Manifest: c.Manifest(m.Pool),
-			Boot: &boot.Plan{
-				Name: name, Pool: m.Pool, Zone: m.Zone, Manifest: c.Manifest(m.Pool), Setup: c.Setup(m.Pool),
-				Seeds: seeds, Token: tokens[name].String(), CA: ca, Binaries: binaries,
-			},
-		})
-	}
-	return orders, nil
-}
-
-// seeds returns the addresses of the live heads.
-func seeds(state fsm.State) (addresses []string) {
-	for member := range state.Members() {
-		if member.MayVote() && member.DownSince.IsZero() {
-			addresses = append(addresses, member.Address)
-		}
-	}
-	slices.Sort(addresses)
-	return addresses
-}
-
-// BinaryPath returns where a head keeps covey for machines of one of [boot.Architectures].
-func BinaryPath(home, arch string) string {
-	if self, err := os.Executable(); err == nil && arch == runtime.GOARCH {
-		return self
-	}
-	return filepath.Join(home, boot.SpareBinary(arch))
 }
 
 func describe(err error) string {

@@ -17,6 +17,7 @@ const (
 	// An outdated node's successor has joined, so its executors can move a few at a time.
 	replacementGrace = 2 * time.Minute
 
+	// The reason by which a preview tells a replacement from a loss.
 	madeRoom = "it is outdated, and max leaves no room for its successor"
 )
 

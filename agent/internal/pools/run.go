@@ -12,7 +12,6 @@ import (
 	"covey/placement"
 	"covey/placement/cluster"
 	"covey/transport"
-	"covey/transport/wire"
 )
 
 // The pause after a decision that could not be committed.
@@ -66,7 +65,9 @@ func (l *loop) step(state fsm.State) (wakeAt time.Time) {
 		return time.Time{}
 	}
 	l.noteIdle(state)
-	next := l.decide(state)
+	l.facts.conditions, l.facts.trouble = l.term.Hub.Conditions(), cmp.Or(l.removeTrouble, l.lister.trouble)
+	l.facts.state, l.facts.now = state, now()
+	next := decide(l.facts)
 	if next.changed || len(next.remove) > 0 {
 		var err error
 		if next, err = l.commit(); err != nil {
@@ -83,21 +84,12 @@ func (l *loop) step(state fsm.State) (wakeAt time.Time) {
 	return next.wakeAt
 }
 
-func (l *loop) decide(state fsm.State) decision {
-	f := l.facts
-	f.state, f.conditions, f.now, f.trouble = state, l.term.Hub.Conditions(), now(), l.trouble()
-	return decide(f)
-}
-
-func (l *loop) trouble() string { return cmp.Or(l.removeTrouble, l.lister.trouble) }
-
 // commit decides again on the very state that the edit meets, so that no node is
 // taken for idle just as it gets work. The provider is called only once a quorum has agreed.
 func (l *loop) commit() (decision, error) {
 	var next decision
 	tokens := map[string]transport.Token{}
 	f := l.facts
-	f.conditions, f.trouble = l.term.Hub.Conditions(), l.trouble()
 	committed, err := l.term.Writer.Submit(l.term.Context, planning.Request{
 		Txn: fsm.Txn{Actor: fsm.SystemActor},
 		Decide: func(state fsm.State) (fsm.Command, error) {
@@ -117,18 +109,6 @@ func (l *loop) commit() (decision, error) {
 	l.startAdding(committed.After, next.add, tokens)
 	l.startRemoving(committed.After, next.remove)
 	return next, nil
-}
-
-// issueToken gives an ordered machine a token of its own, which is void once it has joined.
-func issueToken(edit *fsm.EditPools, state fsm.State, name string) transport.Token {
-	token, machine := transport.NewToken(state.Mesh.CACert), edit.Machines[name]
-	machine.Tokens = append([]string{token.ID}, machine.Tokens...)
-	edit.Machines[name] = machine
-	edit.Tokens = append(edit.Tokens, fsm.Token{
-		ID: token.ID, Role: string(wire.RoleWorker), SecretHash: token.SecretHash(),
-		Expires: machine.Since.Add(callTimeout + state.Pools.Cluster.Spec.JoinDeadline),
-	})
-	return token
 }
 
 func (l *loop) noteIdle(state fsm.State) {

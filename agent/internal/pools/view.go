@@ -37,7 +37,7 @@ func List(state fsm.State) wire.PoolList {
 		}
 		for _, m := range machines {
 			if m.Pool == name {
-				count(&status, state, m)
+				addMachine(&status, state, m)
 			}
 		}
 		if inFile || len(status.Machines) > 0 {
@@ -47,7 +47,7 @@ func List(state fsm.State) wire.PoolList {
 	return list
 }
 
-func count(pool *wire.PoolStatus, state fsm.State, m fsm.PoolMachine) {
+func addMachine(pool *wire.PoolStatus, state fsm.State, m fsm.PoolMachine) {
 	node, inMesh := state.Plan.Node(m.Node)
 	if member, _ := state.Member(m.Node); m.Phase == fsm.MachineJoined && (!inMesh || member.Leaving) {
 		m.Phase = fsm.MachineLeaving // as the next decision will say

@@ -50,6 +50,11 @@ func (c Cluster) Owns(name, id string) bool {
 	return name == c.Spec.Name && id != "" && (c.ID == "" || id == c.ID)
 }
 
+// Mark returns the one for the machine that fills an order.
+func (c Cluster) Mark(order Order) boot.Mark {
+	return boot.Mark{Cluster: c.Spec.Name, ClusterID: c.ID, Name: order.Name, Pool: order.Pool}
+}
+
 // Path resolves one of the Spec's paths.
 func (c Cluster) Path(path string) string {
 	if path == "" || filepath.IsAbs(path) {
@@ -94,4 +99,14 @@ func Named(machines []Machine, names []string) []Machine {
 		wanted[name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !wanted[m.Name] })
+}
+
+// Names returns the machines' names, sorted.
+func Names(machines []Machine) []string {
+	var names []string
+	for _, m := range machines {
+		names = append(names, m.Name)
+	}
+	slices.Sort(names)
+	return names
 }

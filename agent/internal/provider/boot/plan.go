@@ -18,13 +18,8 @@ import (
 // DefaultDir holds covey and its data on a machine.
 const DefaultDir = "/opt/covey"
 
-// What a machine's directory holds, besides the agent's own files.
-const (
-	// DataDir is the agent's data directory.
-	DataDir = "data"
-	// ProviderDir holds the files that a head's provider needs.
-	ProviderDir = "provider"
-)
+// ProviderDir, in a head's directory, holds the files that its provider needs.
+const ProviderDir = "provider"
 
 // Architectures are those that agents run on.
 var Architectures = []string{"amd64", "arm64"}

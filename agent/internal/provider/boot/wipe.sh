@@ -5,6 +5,8 @@ if [ -s "$dir/unit" ]; then
 	rm -f "/etc/systemd/system/$(cat "$dir/unit")" "$dir/unit"
 	systemctl daemon-reload
 fi
+# A process has no command line for a moment as it starts, and must not be left behind.
+running || [ ! -s "$dir/pid" ] || sleep 0.2
 # The pid leads a process group, which holds a setup that is still running.
 # It gets ten seconds, in steps of 50 ms.
 signalled= steps=0

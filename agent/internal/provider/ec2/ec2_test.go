@@ -33,19 +33,14 @@ func isolate(t *testing.T) {
 
 func TestConformanceAgainstMoto(t *testing.T) {
 	isolate(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free.Close()
-	host, port, _ := net.SplitHostPort(free.Addr().String())
-	moto := exec.CommandContext(t.Context(), conformance.Require(t, "moto_server"), "-H", host, "-p", port)
+	program, address := conformance.Require(t, "moto_server"), conformance.FreeAddress(t)
+	moto := exec.CommandContext(t.Context(), program, "-H", address.IP.String(), "-p", fmt.Sprint(address.Port))
 	if err := moto.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = moto.Wait() })
 	conformance.Eventually(t, func() error {
-		conn, err := net.Dial("tcp", free.Addr().String())
+		conn, err := net.Dial("tcp", address.String())
 		if err == nil {
 			conn.Close()
 		}
@@ -53,7 +48,7 @@ func TestConformanceAgainstMoto(t *testing.T) {
 	})
 	// The addresses that moto makes up are never connected to, so Shells stays off.
 	conformance.Run(t, conformance.Subject{
-		Spec: cluster.Spec{EC2: cluster.EC2{Region: "us-east-1", Endpoint: "http://" + free.Addr().String(), Image: "ami-12c6146b", DiskMiB: 20 << 10}},
+		Spec: cluster.Spec{EC2: cluster.EC2{Region: "us-east-1", Endpoint: "http://" + address.String(), Image: "ami-12c6146b", DiskMiB: 20 << 10}},
 		New:  func(c provider.Cluster) (provider.Launcher, error) { return New(t.Context(), c) },
 	})
 }
@@ -126,7 +121,7 @@ func TestAListingFollowsEveryPage(t *testing.T) {
 			"<item><key>covey:machine</key><value>%[1]s</value></item></tagSet></item></instancesSet></item></reservationSet>", name)
 	}
 	s := &scripted{pages: map[string]string{"": instance("w-1") + "<nextToken>2</nextToken>", "2": "<nextToken>3</nextToken>", "3": instance("w-2")}}
-	if machines, err := s.open(t, cluster.EC2{}).List(t.Context()); err != nil || !slices.Equal(conformance.Names(machines), []string{"w-1", "w-2"}) {
+	if machines, err := s.open(t, cluster.EC2{}).List(t.Context()); err != nil || !slices.Equal(provider.Names(machines), []string{"w-1", "w-2"}) {
 		t.Fatalf("got %v, %v", machines, err)
 	}
 }

@@ -54,7 +54,7 @@ func (l local) Add(ctx context.Context, orders []provider.Order) ([]string, erro
 		if err != nil || l.cluster.Owns(mark.Cluster, mark.ClusterID) {
 			return err
 		}
-		return host.Claim(ctx, boot.Mark{Cluster: l.cluster.Spec.Name, ClusterID: l.cluster.ID, Name: order.Name, Pool: order.Pool}, order.Boot)
+		return host.Claim(ctx, l.cluster.Mark(order), order.Boot)
 	})
 }
 

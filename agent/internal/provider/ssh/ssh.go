@@ -153,8 +153,7 @@ func (h *hosts) Add(ctx context.Context, orders []provider.Order) ([]string, err
 		if h.ours(s) {
 			return nil
 		}
-		mark := boot.Mark{Cluster: h.cluster.Spec.Name, ClusterID: h.cluster.ID, Name: order.Name, Pool: order.Pool}
-		return h.Host(s.Machine).Claim(ctx, mark, order.Boot)
+		return h.Host(s.Machine).Claim(ctx, h.cluster.Mark(order), order.Boot)
 	})
 }
 

@@ -3,7 +3,6 @@ package ssh
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -37,17 +36,17 @@ func startSSHD(t *testing.T, hosts int) cluster.SSH {
 	for name, kind := range map[string]string{"login": "ed25519", "host": "ed25519", "other": "ecdsa"} {
 		must(exec.Command(keygen, "-q", "-t", kind, "-N", "", "-f", filepath.Join(dir, name)).Output())
 	}
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	free := conformance.FreeAddress(t)
 	options := cluster.SSH{
-		User: must(user.Current()).Username, Port: free.Addr().(*net.TCPAddr).Port,
+		User: must(user.Current()).Username, Port: free.Port,
 		Key: dir + "/login", KnownHosts: dir + "/known_hosts", Dir: dir + "/hosts",
 	}
-	free.Close()
 	config := fmt.Sprintf("HostKey %[1]s/other\nHostKey %[1]s/host\nAuthorizedKeysFile %[1]s/login.pub\n"+
 		"PidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\nSetEnv COVEY_NO_SERVICE=1 HOME=%[1]s\n", dir)
 	var known string
-	for i := range hosts {
-		host := fmt.Sprint("127.0.0.", i+1)
+	for range hosts {
+		host := free.IP.String()
+		free.IP[len(free.IP)-1]++
 		options.Hosts = append(options.Hosts, host)
 		config += fmt.Sprintf("ListenAddress %s:%d\n", host, options.Port)
 		known += fmt.Sprintf("[%s]:%d %s", host, options.Port, must(os.ReadFile(dir+"/host.pub")))
@@ -81,7 +80,7 @@ func TestHostsThatCannotServe(t *testing.T) {
 	known := string(must(os.ReadFile(options.KnownHosts)))
 	for want, text := range map[string]string{
 		"is not in":       "",
-		"was reinstalled": fmt.Sprintf("[127.0.0.1]:%d %s", options.Port, must(os.ReadFile(dir+"/login.pub"))),
+		"was reinstalled": fmt.Sprintf("[%s]:%d %s", options.Hosts[0], options.Port, must(os.ReadFile(dir+"/login.pub"))),
 	} {
 		write(t, options.KnownHosts, text)
 		if granted, err := p.Add(t.Context(), []provider.Order{conformance.Order("w-1")}); len(granted) > 0 || err == nil || !strings.Contains(err.Error(), want) {

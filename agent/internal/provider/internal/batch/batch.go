@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"golang.org/x/sync/errgroup"
+
+	"covey/agent/internal/provider"
 )
 
 // Under sshd's default of ten logins in progress, and near EC2's burst of five launches.
@@ -35,4 +37,13 @@ func Each[Item any](items []Item, work func(Item) error) ([]Item, error) {
 		}
 	}
 	return done, errors.Join(distinct...)
+}
+
+// Fill calls fill for every order, and returns what a provider's Add does.
+func Fill(orders []provider.Order, fill func(provider.Order) error) (granted []string, err error) {
+	filled, err := Each(orders, fill)
+	for _, order := range filled {
+		granted = append(granted, order.Name)
+	}
+	return granted, err
 }

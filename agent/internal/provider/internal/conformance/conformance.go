@@ -3,17 +3,14 @@ package conformance
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"covey/agent/internal/provider"
 	"covey/agent/internal/provider/boot"
@@ -53,45 +50,6 @@ func Run(t *testing.T, subject Subject) {
 	}
 }
 
-// Require returns the path of a program, and skips the test without it unless COVEY_TEST_ALL=1.
-func Require(t *testing.T, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("COVEY_TEST_ALL") == "1" {
-		t.Fatalf("COVEY_TEST_ALL=1, but this test needs %s on PATH", program)
-	} else if err != nil {
-		t.Skipf("needs %s on PATH", program)
-	}
-	return path
-}
-
-// Eventually waits until check returns nil.
-func Eventually(t *testing.T, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if err := check(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
-
-// Order returns an order for a machine that is not booted.
-func Order(name string) provider.Order {
-	return provider.Order{Name: name, Key: rand.Text(), Pool: "workers", Number: 1, Manifest: cluster.Machine{InstanceType: "m5.large"}}
-}
-
-// Names returns the machines' names, sorted.
-func Names(machines []provider.Machine) []string {
-	var names []string
-	for _, m := range machines {
-		names = append(names, m.Name)
-	}
-	slices.Sort(names)
-	return names
-}
-
 type handle struct {
 	provider.Launcher
 	t *testing.T
@@ -105,7 +63,7 @@ func (s Subject) open(t *testing.T, name, id string) handle {
 	}
 	t.Cleanup(func() {
 		left, err := p.List(context.Background())
-		if err := errors.Join(err, p.Remove(context.Background(), Names(left))); err != nil {
+		if err := errors.Join(err, p.Remove(context.Background(), provider.Names(left))); err != nil {
 			t.Error(err)
 		}
 	})
@@ -130,7 +88,7 @@ func (h handle) remove(names ...string) {
 func (h handle) lists(names ...string) map[string]provider.Machine {
 	h.t.Helper()
 	machines, err := h.List(h.t.Context())
-	if got := Names(machines); err != nil || !slices.Equal(got, names) {
+	if got := provider.Names(machines); err != nil || !slices.Equal(got, names) {
 		h.t.Fatalf("List = %v, %v; want %v", got, err, names)
 	}
 	byName := map[string]provider.Machine{}
@@ -203,11 +161,11 @@ func started(t *testing.T, host boot.Host, note string) string {
 	return "/proc/" + lines[0] + "/cmdline"
 }
 
-func wantEnded(t *testing.T, cmdline string) {
-	t.Helper()
+func ended(cmdline string) error {
 	if text, _ := os.ReadFile(cmdline); len(text) > 0 {
-		t.Fatalf("the agent of a removed machine still runs: %q", text)
+		return fmt.Errorf("a removed machine still runs %q", text)
 	}
+	return nil
 }
 
 func (s Subject) setsAHeadUp(t *testing.T) {
@@ -230,7 +188,9 @@ func (s Subject) setsAHeadUp(t *testing.T) {
 		t.Fatalf("a second install started %v, and setup wrote %q", agents, ran)
 	}
 	p.remove("w-1")
-	wantEnded(t, agents[0])
+	if err := ended(agents[0]); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (s Subject) bootsAndTellsOfFailure(t *testing.T) {
@@ -253,6 +213,9 @@ func (s Subject) bootsAndTellsOfFailure(t *testing.T) {
 	}
 	agent := started(t, p.Host(machines["w-1"]), note)
 	p.remove("w-1", "w-3")
-	wantEnded(t, agent)
-	wantEnded(t, "/proc/"+strings.TrimSpace(string(setupPID))+"/cmdline")
+	if err := ended(agent); err != nil {
+		t.Fatal(err)
+	}
+	// A removal waits for the script that runs setup, and only signals setup itself.
+	Eventually(t, func() error { return ended("/proc/" + strings.TrimSpace(string(setupPID)) + "/cmdline") })
 }
