@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -153,59 +152,4 @@ func (l *launcher) joinHeads(ctx context.Context, orders []provider.Order) error
 	}
 	_, err = client.Call(ctx, mesh, wire.RevokeToken, wire.TokenQuery{ID: issued.ID})
 	return err
-}
-
-// renewHeads retires surplus heads, and replaces outdated ones one at a time, the new one first.
-func (l *launcher) renewHeads(ctx context.Context) error {
-	for {
-		current, outdated := l.sortHeads()
-		want := l.record.Spec.Head.Count
-		var err error
-		switch all := append(current, outdated...); {
-		case len(all) > want:
-			err = l.retire(ctx, all[len(all)-1].Name)
-		case len(outdated) > 0:
-			err = l.raiseHeads(ctx, want+1)
-		default:
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// retire takes a head out of the mesh. The leader then destroys its machine, unless it never learnt of it.
-func (l *launcher) retire(ctx context.Context, name string) error {
-	l.report("%s: handing over its work and its vote", name)
-	mesh, err := l.record.connect(name)
-	if err != nil {
-		return err
-	}
-	defer mesh.Close()
-	_, err = client.Call(ctx, mesh, wire.RemoveNodes, wire.NodesRequest{Names: []string{name}})
-	if err != nil && wire.CodeOf(err) != wire.CodeNotFound {
-		return err
-	}
-	if _, err := mesh.Wait(ctx, wire.ProgressQuery{Nodes: []string{name}}, nil); err != nil {
-		return err
-	}
-	_, err = AwaitPools(ctx, mesh, func(list wire.PoolList) bool { return len(list.Pools) == 0 || list.Pools[0].Leaving == 0 })
-	if err != nil {
-		return err
-	}
-	return l.forget(ctx, name)
-}
-
-// AwaitPools follows the pools, across changes of leader, until done accepts them. It returns the last list that it saw.
-func AwaitPools(ctx context.Context, mesh *client.Client, done func(wire.PoolList) bool) (last wire.PoolList, err error) {
-	for list, err := range client.Stream(ctx, mesh, wire.WatchPools, wire.None{}) {
-		if err != nil {
-			return last, cmp.Or(ctx.Err(), err)
-		}
-		if last = list; done(list) {
-			return last, nil
-		}
-	}
-	return last, cmp.Or(ctx.Err(), errors.New("the agent stopped telling of the pools"))
 }
