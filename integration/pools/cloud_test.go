@@ -23,7 +23,6 @@ import (
 type cloud struct {
 	*cluster
 	faults
-	url string
 
 	mu       sync.Mutex
 	machines []machine
@@ -68,15 +67,13 @@ type cloudAnswer struct {
 func newCloud(t *testing.T, f faults) *cloud {
 	testmesh.RequireSlow(t)
 	testmesh.RequireProgram(t, "curl")
-	t.Parallel()
 	c := &cloud{cluster: newCluster(t), faults: f, calls: map[string][]time.Time{}}
 	server := httptest.NewServer(c)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})
-	c.url = server.URL
-	c.WriteFile("provider.sh", "#!/bin/sh\nexec curl -sS --data-binary @- "+c.url+"\n")
+	c.WriteFile("provider.sh", "#!/bin/sh\nexec curl -sS --data-binary @- "+server.URL+"\n")
 	return c
 }
 
@@ -93,7 +90,10 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch request.Op {
 	case "add":
 		if c.add(request, &answer); c.stall && request.Orders[0].Pool != "head" {
-			<-r.Context().Done()
+			select {
+			case <-r.Context().Done():
+			case <-c.t.Context().Done():
+			}
 		}
 	case "remove":
 		for _, m := range request.Machines {
@@ -124,10 +124,17 @@ func (c *cluster) onMachine(id string, args ...string) *exec.Cmd {
 // powerOff ends all that runs on a machine.
 func (c *cluster) powerOff(id string) {
 	dir := filepath.Join(c.Dir, id)
-	for _, p := range c.Everything() {
-		if p.Env["COVEY_MACHINE_DIR"] == dir && len(p.Args) > 1 && p.Args[1] != "keeper" {
-			p.Signal(syscall.SIGKILL)
+	err := testmesh.Poll(testmesh.Patience, func() (left error) {
+		for _, p := range c.Everything() {
+			if p.Env["COVEY_MACHINE_DIR"] == dir && !slices.Contains(p.Args, "keeper") {
+				p.Signal(syscall.SIGKILL)
+				left = fmt.Errorf("%v outlives its machine", p)
+			}
 		}
+		return left
+	})
+	if err != nil {
+		c.t.Error(err)
 	}
 	if _, err := os.Stat(dir + "/data"); err == nil {
 		c.Run("stop-executors", "--data-dir", dir+"/data")

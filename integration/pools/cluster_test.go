@@ -2,16 +2,26 @@
 package pools
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"covey/integration/internal/testmesh"
 	"covey/transport/wire"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for machines, so more of them can overlap than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
 
 // cluster is a laptop from which one cluster is launched.
 type cluster struct {
@@ -21,6 +31,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
+	t.Parallel()
 	return &cluster{Mesh: testmesh.New(t, testmesh.Options{}), t: t}
 }
 
@@ -93,6 +104,23 @@ func (c *cluster) agents() map[string]testmesh.Process {
 		}
 	}
 	return agents
+}
+
+// kill ends an agent, and waits until it has let go of its port.
+func (c *cluster) kill(name string) {
+	c.t.Helper()
+	agent := c.agents()[name]
+	if !agent.Alive() {
+		c.t.Fatalf("%s does not run", name)
+	}
+	agent.Signal(syscall.SIGKILL)
+	testmesh.Eventually(c.t, name+" has ended", func() error {
+		// The first thread may end before the others, which keep its files open.
+		if threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", agent.PID)); agent.Alive() || len(threads) > 1 {
+			return fmt.Errorf("it has %d threads", len(threads))
+		}
+		return nil
+	})
 }
 
 // destroy ends the cluster, and checks that no agent, keeper or executor outlives it.

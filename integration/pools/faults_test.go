@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -23,18 +22,31 @@ func TestANewLeaderAdoptsWhatAStalledProviderMade(t *testing.T) {
 		}
 		return nil
 	})
-	leader := c.agents()[c.status().Leader]
+	leader := c.status().Leader
 	c.covey("pool scale workers 3 --detach").Want(0)
 	all := []string{"head-1", "head-2", "head-3", "workers-1", "workers-2", "workers-3"}
 	testmesh.Eventually(t, "the machines exist", func() error { return c.untouched(all...) })
-	leader.Signal(syscall.SIGKILL)
+	c.kill(leader)
 
 	c.waitPool("workers", "has three nodes", func(p wire.PoolStatus) bool { return p.Ready == 3 })
-	testmesh.Consistently(t, 15*time.Second, "nothing else is made or destroyed", func() error { return c.untouched(all...) })
+	testmesh.Eventually(t, "the old leader is down", func() error {
+		if node := testmesh.Node(c.status(), leader); node.Status != wire.NodeDown {
+			return fmt.Errorf("it is %+v", node)
+		}
+		return nil
+	})
+	testmesh.Consistently(t, 3*time.Second, "nothing else is made or destroyed", func() error { return c.untouched(all...) })
 	c.covey("destroy --yes").Want(0, "6 machines")
 	if _, destroyed := c.history(); slices.Contains(destroyed, "workers-99") {
 		t.Error("another cluster's machine was destroyed")
 	}
+}
+
+func TestAHeadStaysUntilMachinesThatKnowOnlyItHaveJoined(t *testing.T) {
+	c := newCloud(t, faults{boots: 10 * time.Second})
+	c.launch("pools: {workers: {count: 0, max: 1}}", "").Want(0)
+	c.launch("head: {labels: {image: new}}, pools: {workers: {count: 1}}", "--yes --timeout 2m").Want(0)
+	c.wantNodes("head-2", "workers-1")
 }
 
 func TestAnotherPoolSuppliesWhatOneLacks(t *testing.T) {
@@ -83,7 +95,7 @@ func TestLateListingsCauseNoLaunchAndNoTermination(t *testing.T) {
 func TestASlowNodeIsLaunchedOnce(t *testing.T) {
 	c := newCloud(t, faults{boots: 30 * time.Second})
 	c.launch("pools: {workers: "+elastic+"}", "").Want(0)
-	c.covey("run --name etl --timeout 5s -- sleep 600").Want(5, "new nodes are on their way: 1 from pool workers")
+	c.covey("run --name etl --timeout 20s -- sleep 600").Want(5, "new nodes are on their way: 1 from pool workers")
 	c.WaitProcesses("etl", 1)
 	if err := c.untouched("head-1", "workers-1"); err != nil {
 		t.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"covey/integration/internal/testmesh"
@@ -55,7 +54,7 @@ func TestLaunchScaleAndDestroy(t *testing.T) {
 	}
 	c.WaitProcesses("etl", 3)
 
-	c.agents()["head-1"].Signal(syscall.SIGKILL)
+	c.kill("head-1")
 	c.covey("destroy").Want(2, "--yes")
 	c.covey("destroy --dry-run").Want(0, "head-1, workers-2, workers-3")
 	c.destroy("")
@@ -75,12 +74,12 @@ func TestAChangedFileReplacesMachinesOneAtATime(t *testing.T) {
 	}
 	c.WaitProcesses("etl", 2)
 	events := c.covey("events").Want(0).Stdout
-	if strings.Index(events, "ordered workers-4") < strings.Index(events, "workers-2 has left") {
+	if _, later, _ := strings.Cut(events, "workers-2 has left"); !strings.Contains(later, "ordered workers-4") {
 		t.Errorf("two machines were replaced at once:\n%s", events)
 	}
 
 	// Launching again starts a head that has stopped, and a lost data directory does not strand the machines.
-	c.agents()["head-2"].Signal(syscall.SIGKILL)
+	c.kill("head-2")
 	c.launch(small, changed).Want(0, "is up")
 	if err := os.Remove(c.dataDir() + "/cluster.json"); err != nil {
 		t.Fatal(err)
@@ -100,6 +99,10 @@ pools:
 	c.covey("run --name etl --count 3 --executor-cores 2 --fail-on warning --timeout 2m -- sleep 600").Want(0)
 	c.wantNodes("cpu-1", "cpu-2", "head-1")
 	c.covey("run --name huge --executor-cores 5 -- sleep 600").Want(5, "executor-fits-no-node", "no pool with autoscale")
+	c.covey("node drain cpu-1 --timeout 2m").Want(0)
+	if !slices.ContainsFunc(c.WaitProcesses("etl", 3), func(p testmesh.Process) bool { return p.Node() == "cpu-3" }) {
+		t.Error("no node was added for the drain")
+	}
 	c.covey("scale etl 0").Want(0)
 	c.waitPool("cpu", "is empty", func(p wire.PoolStatus) bool { return len(p.Machines) == 0 })
 	c.destroy("")
@@ -145,6 +148,7 @@ func TestAFailedSetupIsShownAndLaunchResumes(t *testing.T) {
 }
 
 func TestASpotNoticeDrainsItsNode(t *testing.T) {
+	t.Parallel()
 	var noticed atomic.Bool
 	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !noticed.Load() {
@@ -157,6 +161,9 @@ func TestASpotNoticeDrainsItsNode(t *testing.T) {
 	m.Agents[0].Apply("{name: etl, executors: {worker: {command: [sleep, '600'], count: 2}}}")
 	m.Agents[0].Run("scale", "etl", "99").Want(5, "no provider")
 	m.Agents[0].Run("scale", "etl", "2").Want(0)
+	if m.WaitProcesses("etl", 2); len(spot.Processes("etl")) != 1 {
+		t.Fatal("the node has no executor to lose")
+	}
 	m.WaitReady(spot)
 	noticed.Store(true)
 	m.WaitNodes(wire.NodeDrained, spot)
