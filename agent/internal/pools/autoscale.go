@@ -113,12 +113,28 @@ func (d *draft) shrink(name string) {
 	slices.SortFunc(joined, d.leavesSooner)
 	for i, left := 0, len(joined); i < len(joined) && left > spec.Min; i++ {
 		m := joined[i]
-		if since, idle := d.idleSince[m.Name]; idle && isIdle(d.state.Plan, *m) && d.passed(since.Add(spec.IdleAfter)) {
+		since, idle := d.idleSince[m.Name]
+		if idle && isIdle(d.state.Plan, *m) && d.passed(since.Add(spec.IdleAfter)) && d.doWithout(m.Node) {
 			d.dismiss(m, "it was idle for "+spec.IdleAfter.String())
 			d.lower(name)
 			left--
 		}
 	}
+}
+
+// doWithout takes an idle node out of the future, unless the pool would then
+// order its like again, as for executors that wait their turn in a drain.
+func (d *draft) doWithout(id placement.NodeID) bool {
+	node, _ := d.future.Node(id)
+	without, err := d.future.RemoveNode(id)
+	if err != nil || node.Down {
+		return true
+	}
+	if without.NodesNeeded(node, 1, d.conditions) > 0 {
+		return false
+	}
+	d.future = without
+	return true
 }
 
 func isIdle(plan placement.State, m fsm.PoolMachine) bool {

@@ -60,6 +60,20 @@ func TestADrainGrowsAPoolByWhatMustMove(t *testing.T) {
 	}
 }
 
+func TestAnIdleNodeStaysWhileASlowDrainNeedsIt(t *testing.T) {
+	w := newWorld(t, "w: {cores: 4, memory: 4g, count: 2, max: 8, autoscale: true}")
+	w.settle()
+	w.apply("count: 2, cores: 4")
+	w.must(fsm.Drain{Names: []string{"w-1", "w-2"}})
+	w.settle()
+	// The first executor to move never gets ready, so the second stays on w-2.
+	w.pass(time.Hour)
+	w.want("w-1 w-2 w-3 w-4", "w-1")
+	w.must(fsm.Undrain{Names: []string{"w-2"}})
+	w.pass(0)
+	w.want("w-1 w-2 w-3 w-4", "w-1 w-4")
+}
+
 func TestASpotNoticeGrowsAnotherPoolOnlyIfItsOwnIsFull(t *testing.T) {
 	for limit, launched := range map[int]string{1: "spot-1 w-1", 2: "spot-1 spot-2"} {
 		w := newWorld(t, fmt.Sprintf("spot: {cores: 4, memory: 4g, count: 1, max: %d}, w: %s", limit, elastic))
