@@ -47,7 +47,7 @@ func Run(ctx context.Context, given settings.Settings, logs io.Writer) error {
 	n.log = hclog.New(&hclog.LoggerOptions{
 		Name: "covey", Output: logs, Level: hclog.LevelFromString(n.settings.LogLevel), JSONFormat: n.settings.LogJSON,
 	})
-	if n.record, err = hostinfo.Record(n.settings, Version()); err != nil {
+	if n.record, err = hostinfo.Record(n.settings, Version(), n.log); err != nil {
 		return err
 	}
 	if n.port, err = n.listen(); err != nil {

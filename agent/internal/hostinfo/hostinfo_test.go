@@ -11,8 +11,12 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/hashicorp/go-hclog"
+
 	"covey/agent/settings"
 )
+
+var quiet = hclog.NewNullLogger()
 
 func fakeNvidiaSMI(t *testing.T, script string) {
 	t.Helper()
@@ -25,20 +29,44 @@ func fakeNvidiaSMI(t *testing.T, script string) {
 
 func TestRecordDetectsWhatIsNotGiven(t *testing.T) {
 	fakeNvidiaSMI(t, "echo 0; echo 1; echo")
-	r, err := Record(settings.Settings{Name: "a", Labels: map[string]string{"os": "mine"}, NeverVote: true}, "v1")
+	r, err := Record(settings.Settings{Name: "a", Labels: map[string]string{"os": "mine"}, NeverVote: true}, "v1", quiet)
 	if c := r.Capacity; err != nil || c.MilliCores <= 0 || c.MilliCores > int64(runtime.NumCPU())*1000 || c.MemoryMiB <= 0 || c.MilliGPUs != 2000 {
 		t.Errorf("detected %+v, %v", c, err)
 	}
 	if r.Labels["os"] != "mine" || r.Labels["arch"] != runtime.GOARCH || r.Labels["node"] != "a" || !r.NeverVote || r.Version != "v1" {
 		t.Errorf("got %+v", r)
 	}
-	r, err = Record(settings.Settings{Name: "a", MilliCores: new(int64(9e6)), MemoryMiB: new(int64(0)), GPUs: new(int64(0))}, "")
+	r, err = Record(settings.Settings{Name: "a", MilliCores: new(int64(9e6)), MemoryMiB: new(int64(0)), GPUs: new(int64(0))}, "", quiet)
 	if c := r.Capacity; err != nil || c.MilliCores != 9e6 || c.MemoryMiB != 0 || c.MilliGPUs != 0 {
 		t.Errorf("given amounts became %+v, %v", c, err)
 	}
-	fakeNvidiaSMI(t, "echo No devices were found; exit 6")
-	if r, err := Record(settings.Settings{Name: "a"}, ""); err != nil || r.Capacity.MilliGPUs != 0 {
-		t.Errorf("without a device: %+v, %v", r.Capacity, err)
+}
+
+func TestOnlyAFailingNvidiaSMIIsLogged(t *testing.T) {
+	logged := func(s settings.Settings) string {
+		t.Helper()
+		var log strings.Builder
+		s.Name = "a"
+		if r, err := Record(s, "", hclog.New(&hclog.LoggerOptions{Output: &log})); err != nil || r.Capacity.MilliGPUs != 0 {
+			t.Errorf("without a device: %+v, %v", r.Capacity, err)
+		}
+		return log.String()
+	}
+	t.Setenv("PATH", t.TempDir())
+	if log := logged(settings.Settings{}); log != "" {
+		t.Errorf("without nvidia-smi: %s", log)
+	}
+	for script, cause := range map[string]string{
+		"echo No devices were found; exit 6":                  `"exit status 6" output="No devices were found"`,
+		"echo Driver/library >&2; echo mismatch >&2; exit 18": `"exit status 18" output="Driver/library mismatch"`,
+	} {
+		fakeNvidiaSMI(t, script)
+		if log := logged(settings.Settings{}); strings.Count(log, "\n") != 1 || !strings.Contains(log, cause) || !strings.Contains(log, "--gpus") {
+			t.Errorf("want one line with %s and the remedy, got %q", cause, log)
+		}
+		if log := logged(settings.Settings{GPUs: new(int64(0))}); log != "" {
+			t.Errorf("with --gpus 0: %s", log)
+		}
 	}
 }
 
@@ -47,11 +75,11 @@ func TestDefaultLabelsCountTowardsTheLimit(t *testing.T) {
 	for i := range 253 {
 		s.Labels[fmt.Sprint("k", i)] = "v"
 	}
-	if _, err := Record(s, ""); err != nil {
+	if _, err := Record(s, "", quiet); err != nil {
 		t.Error(err)
 	}
 	s.Labels["more"] = "v"
-	if _, err := Record(s, ""); err == nil {
+	if _, err := Record(s, "", quiet); err == nil {
 		t.Error("257 labels were taken")
 	}
 }

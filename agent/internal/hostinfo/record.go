@@ -3,16 +3,12 @@ package hostinfo
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"runtime"
-	"strings"
-	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"covey/agent/settings"
@@ -27,12 +23,10 @@ const (
 	// A tenth of memory is kept for the host, within these bounds and never above half.
 	minReserveMiB = 256
 	maxReserveMiB = 4096
-	// A driver that has to load first takes a few seconds; a wedged one never answers.
-	gpuListTimeout = 20 * time.Second
 )
 
 // Record returns what the node says of itself: the settings, and what they leave to be detected.
-func Record(s settings.Settings, version string) (wire.NodeRecord, error) {
+func Record(s settings.Settings, version string, log hclog.Logger) (wire.NodeRecord, error) {
 	name := cmp.Or(s.Name, settings.Default().Name)
 	if name == "" || placement.ValidateLabel(placement.LabelNode, name) != nil {
 		return wire.NodeRecord{}, fmt.Errorf("the host's name %q cannot name a node; give one with --name", name)
@@ -42,14 +36,14 @@ func Record(s settings.Settings, version string) (wire.NodeRecord, error) {
 	if len(labels) > placement.MaxLabelsPerNode {
 		return wire.NodeRecord{}, fmt.Errorf("%d labels, with os, arch and node, are past the limit of %d a node; remove some", len(labels), placement.MaxLabelsPerNode)
 	}
-	capacity, err := capacity(s)
+	offer, err := capacity(s, log)
 	return wire.NodeRecord{
-		Name: name, Labels: labels, Capacity: capacity,
+		Name: name, Labels: labels, Capacity: offer,
 		Head: s.Head, MastersOnly: s.MastersOnly, NeverVote: s.NeverVote, Version: version,
 	}, err
 }
 
-func capacity(s settings.Settings) (placement.Resources, error) {
+func capacity(s settings.Settings, log hclog.Logger) (placement.Resources, error) {
 	limits := cgroupLimits(os.DirFS("/"))
 	offer := placement.Resources{Custom: maps.Clone(s.Resources)}
 	if s.MilliCores != nil {
@@ -70,7 +64,7 @@ func capacity(s settings.Settings) (placement.Resources, error) {
 		offer.MilliGPUs = *s.GPUs * placement.Milli
 		return offer, nil
 	}
-	gpus, err := countGPUs()
+	gpus, err := countGPUs(log)
 	offer.MilliGPUs = gpus * placement.Milli
 	return offer, err
 }
@@ -81,26 +75,4 @@ func offeredCores(milli int64) int64 {
 
 func offeredMemory(mib int64) int64 {
 	return max(mib-min(max(mib/10, minReserveMiB), maxReserveMiB, mib/2), 1)
-}
-
-// countGPUs counts none where nvidia-smi is absent or fails, as it does on a host without a device.
-func countGPUs() (int64, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), gpuListTimeout)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=index", "--format=csv,noheader")
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	switch {
-	case ctx.Err() != nil:
-		return 0, errors.New("nvidia-smi does not answer; mend the driver, or give the number of GPUs with --gpus")
-	case err != nil:
-		return 0, nil
-	}
-	var count int64
-	for line := range strings.Lines(string(out)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] >= '0' && line[0] <= '9' {
-			count++
-		}
-	}
-	return min(count, placement.MaxGPUsPerNode), nil
 }
