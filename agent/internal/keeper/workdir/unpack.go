@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"covey/placement"
 )
@@ -160,7 +161,23 @@ func (l *layout) write(e entry) error {
 	if err != nil {
 		return err
 	}
+	if e.mode&0o111 != 0 {
+		defer l.holdUntilRunnable(name, file)()
+	}
 	return errors.Join(l.copy(file, e.content), file.Close())
+}
+
+// holdUntilRunnable locks a new program, and returns a wait for the lock's end. Another
+// executor that is being started shares our open files for a moment, and a
+// program cannot run while anyone has it open for writing.
+func (l *layout) holdUntilRunnable(name string, file *os.File) (wait func()) {
+	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // where there are no locks, there is no wait
+	return func() {
+		if again, err := l.root.Open(name); err == nil {
+			_ = syscall.Flock(int(again.Fd()), syscall.LOCK_SH)
+			_ = again.Close()
+		}
+	}
 }
 
 func (l *layout) copy(to io.Writer, from io.Reader) error {

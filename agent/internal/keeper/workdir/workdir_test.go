@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -117,6 +118,22 @@ func TestLimits(t *testing.T) {
 		}
 		must(t, root.Close())
 	}
+}
+
+func TestProgramRunsThoughAStartingChildSharedItsFile(t *testing.T) {
+	dir := t.TempDir()
+	root, err := os.OpenRoot(dir)
+	must(t, err)
+	defer root.Close()
+	file, err := root.OpenFile("run", os.O_WRONLY|os.O_CREATE, 0o700)
+	must(t, err)
+	wait := (&layout{root: root}).holdUntilRunnable("run", file)
+	child := exec.Command("sleep", "0.1")
+	child.Stdout = file
+	_, err = file.WriteString("#!/bin/sh\n")
+	must(t, errors.Join(err, child.Start(), file.Close()))
+	wait()
+	must(t, errors.Join(exec.Command(filepath.Join(dir, "run")).Run(), child.Wait()))
 }
 
 func TestRemoveTakesReadOnlyDirectoriesAndFollowsNoLink(t *testing.T) {
