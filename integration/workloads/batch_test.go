@@ -103,7 +103,10 @@ func TestLimitsAreEnforcedAndUseIsShown(t *testing.T) {
 	testmesh.RequireRoot(t)
 	m := testmesh.Start(t, 1, testmesh.Options{})
 	a := m.Agents[0]
-	a.Apply(`{name: spin, executors: {worker: {command: "while :; do :; done", cores: 0.1, memory: 32m}}}`)
+	// A process has a whole core until its start is reported, however long that takes.
+	a.Apply(fmt.Sprintf(`{name: spin, executors: {worker: {cores: 0.1, memory: 32m,
+		command: "until [ -e %s/go-on ]; do sleep 0.05; done; while :; do :; done"}}}`, m.Dir))
+	m.WriteFile("go-on", "")
 	if strings.Contains(a.Log(), "not enforced") {
 		testmesh.Lacking(t, "cgroups that it can write")
 	}

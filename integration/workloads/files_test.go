@@ -141,6 +141,7 @@ func TestVotersKeepFilesWhileTheyAreNamed(t *testing.T) {
 	for _, text := range []string{"first\n", "second\n"} {
 		m.WriteFile("data.txt", text)
 		a.Apply(app)
+		waitLogs(t, a, "app.worker.0", text) // or the next revision could stop it first
 	}
 	first, second := digestOf("first\n"), digestOf("second\n")
 	m.Add("n2")

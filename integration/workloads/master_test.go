@@ -2,8 +2,10 @@ package workloads
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -107,13 +109,11 @@ func TestAssignedPortsAvoidTheEphemeralRange(t *testing.T) {
 	given := map[int]bool{}
 	for _, e := range testmesh.App(m.Status(), "app").Executors {
 		for _, port := range e.Ports {
-			given[port] = port < low
+			given[port] = true
 		}
 	}
-	for port, below := range given {
-		if !below || len(given) != 8 {
-			t.Fatalf("port %d is among %v; want 8, all below %d", port, given, low)
-		}
+	if ports := slices.Sorted(maps.Keys(given)); len(ports) != 8 || ports[7] >= low {
+		t.Errorf("the ports are %v; want 8, all below %d", ports, low)
 	}
 }
 

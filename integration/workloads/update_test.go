@@ -38,8 +38,11 @@ func (r rolling) release(name string) string {
 		health: {command: [test, -e, serving]}}}}`, r.Dir, name)
 }
 
+// running leaves out health checks, which have the variables of the process that they check.
 func (r rolling) running(release string) []testmesh.Process {
-	return slices.DeleteFunc(r.Processes("app"), func(p testmesh.Process) bool { return p.Env["RELEASE"] != release })
+	return slices.DeleteFunc(r.Processes("app"), func(p testmesh.Process) bool {
+		return p.Env["RELEASE"] != release || !slices.Contains(p.Args, r.Dir+"/serve.sh")
+	})
 }
 
 func (r rolling) wantRunning(release string, count int) {

@@ -135,13 +135,14 @@ func TestCrashLoopSlowsDownAndAFixStartsAfresh(t *testing.T) {
 }
 
 func TestBatchOutcomes(t *testing.T) {
+	// Written before other tests run beside this one: a child that one of them starts would share the open file.
+	crlf := filepath.Join(t.TempDir(), "crlf.sh")
+	must(t, os.WriteFile(crlf, []byte("#!/bin/sh\r\necho ran\r\n"), 0o755))
 	n := startNode(t)
 	retry := func(g *wire.AssignedGroup) { g.Template.Restart, g.Template.MaxTries = placement.RestartOnFailure, 2 }
 	run := func(command ...string) func(*wire.AssignedGroup) {
 		return func(g *wire.AssignedGroup) { g.Template.Command = command }
 	}
-	crlf := filepath.Join(t.TempDir(), "crlf.sh")
-	must(t, os.WriteFile(crlf, []byte("#!/bin/sh\r\necho ran\r\n"), 0o755))
 	cases := []struct {
 		group   wire.AssignedGroup
 		state   wire.ExecutorState

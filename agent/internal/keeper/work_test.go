@@ -165,7 +165,11 @@ func TestKillForMemoryIsNamed(t *testing.T) {
 func TestCPUIsCappedAndUsageReported(t *testing.T) {
 	n := startNode(t)
 	n.needLimits()
-	n.assign(script("a", "while :; do :; done", func(g *wire.AssignedGroup) { g.Copies[0].MilliCores = 20 }))
+	// A process has a whole core until its start is reported, however long that takes.
+	gate := filepath.Join(t.TempDir(), "go")
+	n.assign(script("a", "until test -e "+gate+"; do sleep 0.05; done; while :; do :; done", func(g *wire.AssignedGroup) { g.Copies[0].MilliCores = 20 }))
+	n.await("a", in(wire.StateRunning))
+	must(t, os.WriteFile(gate, nil, 0o600))
 	usage := n.await("a", func(c wire.CopyReport) bool { return c.Usage != nil }).Usage
 	if usage.Cores <= 0 || usage.Cores > 0.05 || usage.MemoryMiB < 1 || usage.MemoryMiB > 32 {
 		t.Errorf("a busy loop on 0.02 cores uses %+v", usage)
