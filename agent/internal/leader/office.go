@@ -15,21 +15,14 @@ import (
 	"covey/agent/internal/peers"
 	"covey/agent/internal/planning"
 	"covey/agent/internal/sessions"
-	"covey/agent/internal/status"
 	"covey/fsm"
 	"covey/placement"
 	"covey/transport"
 	"covey/transport/wire"
 )
 
-const (
-	// A new leader lets the nodes find it before it takes requests, or their
-	// executors would crowd onto the first few. One node is likely to be the
-	// old leader, and is waited for only briefly.
-	gatherTimeout    = 500 * time.Millisecond
-	stragglerTimeout = 50 * time.Millisecond
-	reachTimeout     = 5 * time.Second
-)
+// How long the leader tries to connect to the address that a node advertises.
+const reachTimeout = 5 * time.Second
 
 // Config is what an Office works with.
 type Config struct {
@@ -53,21 +46,6 @@ type Office struct {
 	Config
 	changed notify.Signal
 	current atomic.Pointer[Term]
-}
-
-// Term is one stretch of leadership.
-type Term struct {
-	// Context ends with the term.
-	Context context.Context
-	Machine *fsm.Machine
-	Writer  *planning.Writer
-	Hub     *sessions.Hub
-	Log     hclog.Logger
-	// AutoscaleErrors are shown in status.
-	AutoscaleErrors status.Complaints
-
-	raft     *consensus.Raft
-	gathered chan struct{}
 }
 
 // Changed returns a channel that is closed when a term next begins or ends.
@@ -130,47 +108,6 @@ func (o *Office) inaugurate(ctx context.Context, log *consensus.Raft, number wir
 		commands = append(commands, fsm.Regenerate{Generation: number.Generation})
 	}
 	return planning.CommitAlone(ctx, log, commands)
-}
-
-func (t *Term) gather() {
-	defer close(t.gathered)
-	deadline := time.After(gatherTimeout)
-	var straggler <-chan time.Time
-	for {
-		changed := t.Hub.RollChanged.Next()
-		missing := t.Hub.Missing()
-		if missing == 0 {
-			return
-		}
-		if missing == 1 && straggler == nil {
-			straggler = time.After(stragglerTimeout)
-		}
-		select {
-		case <-changed:
-		case <-straggler:
-			return
-		case <-deadline:
-			return
-		case <-t.Context.Done():
-			return
-		}
-	}
-}
-
-// Gathered is closed once the nodes have had time to reach a new leader.
-func (t *Term) Gathered() <-chan struct{} { return t.gathered }
-
-// Read returns a state that holds every change acknowledged before the call.
-func (t *Term) Read(ctx context.Context) (fsm.State, error) {
-	if err := t.raft.Confirm(ctx); err != nil || t.Context.Err() != nil {
-		return fsm.State{}, wire.Errorf(wire.CodeNotLeader, "the leader has lost its quorum")
-	}
-	return t.Machine.State(), nil
-}
-
-// Picture joins a state with what the nodes report.
-func (t *Term) Picture(state fsm.State) status.Source {
-	return status.From(state, t.Hub.View(), t.Hub).With(&t.AutoscaleErrors)
 }
 
 func (o *Office) gossiped(id placement.NodeID) *wire.NodeRecord {

@@ -1,0 +1,96 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/planning"
+	"covey/agent/internal/sessions"
+	"covey/agent/internal/status"
+	"covey/fsm"
+	"covey/transport/wire"
+)
+
+const (
+	// A new leader lets the nodes find it before it takes requests, or their
+	// executors would crowd onto the first few. One node is likely to be the
+	// old leader, and is waited for only briefly.
+	gatherTimeout    = 500 * time.Millisecond
+	stragglerTimeout = 50 * time.Millisecond
+)
+
+// Term is one stretch of leadership.
+type Term struct {
+	// Context ends with the term.
+	Context context.Context
+	Machine *fsm.Machine
+	Writer  *planning.Writer
+	Hub     *sessions.Hub
+	Log     hclog.Logger
+	// AutoscaleErrors are shown in status.
+	AutoscaleErrors status.Complaints
+
+	raft     *consensus.Raft
+	gathered chan struct{}
+}
+
+func (t *Term) gather() {
+	defer close(t.gathered)
+	t.awaitOwnNode()
+	deadline := time.After(gatherTimeout)
+	var straggler <-chan time.Time
+	for {
+		changed := t.Hub.RollChanged.Next()
+		missing := t.Hub.Missing()
+		if missing == 0 {
+			return
+		}
+		if missing == 1 && straggler == nil && t.Hub.Contact(t.Hub.Self).Answers {
+			straggler = time.After(stragglerTimeout)
+		}
+		select {
+		case <-changed:
+		case <-straggler:
+			return
+		case <-deadline:
+			return
+		case <-t.Context.Done():
+			return
+		}
+	}
+}
+
+// awaitOwnNode holds a founder back until it has registered, since until then its mesh has no nodes at all.
+func (t *Term) awaitOwnNode() {
+	for {
+		state, changed := t.Machine.Watch()
+		if _, inPlan := state.Plan.Node(t.Hub.Self); inPlan {
+			return
+		}
+		select {
+		case <-changed:
+		case <-t.Context.Done():
+			return
+		}
+	}
+}
+
+// Gathered is closed once the nodes have had time to reach a new leader.
+func (t *Term) Gathered() <-chan struct{} { return t.gathered }
+
+// Read returns a state that holds every change acknowledged before the call.
+func (t *Term) Read(ctx context.Context) (fsm.State, error) {
+	if err := t.raft.Confirm(ctx); err != nil || t.Context.Err() != nil {
+		return fsm.State{}, wire.Errorf(wire.CodeNotLeader, "the leader has lost its quorum")
+	}
+	return t.Machine.State(), nil
+}
+
+// Picture joins a state with what the nodes report.
+func (t *Term) Picture(state fsm.State) status.Source {
+	return status.From(state, t.Hub.View(), t.Hub).With(&t.AutoscaleErrors)
+}
+
