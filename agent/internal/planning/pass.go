@@ -15,16 +15,18 @@ const maxChangesPerTxn = 2_000
 // pass builds the Txns of one commit, each on the state that those before it leave.
 type pass struct {
 	*Writer
-	conditions placement.Conditions
-	state      fsm.State
-	txns       []fsm.Txn
-	wakeAt     time.Time
+	nodes  Nodes
+	state  fsm.State
+	txns   []fsm.Txn
+	wakeAt time.Time
+	// spent leaves out the waits between requests.
+	spent time.Duration
 }
 
 // settle takes in the facts and does what is due anyway, so that a request's result holds only its own changes.
-func (p *pass) settle(facts []placement.Fact) {
+func (p *pass) settle() {
 	request := Request{}
-	if len(facts) > 0 {
+	if facts := p.nodes.Facts(p.state.Plan); len(facts) > 0 {
 		request.Command = fsm.Observe{Facts: facts}
 	}
 	if _, err := p.request(request); err != nil {
@@ -33,8 +35,9 @@ func (p *pass) settle(facts []placement.Fact) {
 }
 
 func (p *pass) request(request Request) (Result, error) {
-	result := Result{Before: p.state, After: p.state}
-	txn, err := p.txnFor(request)
+	defer func(start time.Time) { p.spent += time.Since(start) }(time.Now())
+	result, conditions := Result{Before: p.state, After: p.state}, p.nodes.Conditions()
+	txn, err := p.txnFor(request, conditions.Now)
 	if err != nil || request.Decide != nil && txn.Kind == "" {
 		return result, err
 	}
@@ -43,7 +46,7 @@ func (p *pass) request(request Request) (Result, error) {
 		return result, err
 	}
 	if request.Steps != nil {
-		steps, err := request.Steps(d.state.Plan, p.conditions)
+		steps, err := request.Steps(d.state.Plan, conditions)
 		if err != nil {
 			return result, err
 		}
@@ -51,7 +54,7 @@ func (p *pass) request(request Request) (Result, error) {
 			return result, err
 		}
 	}
-	planned := p.planner.Plan(d.state.Plan, p.conditions)
+	planned := p.planner.Plan(d.state.Plan, conditions)
 	if err := d.add(planned.Steps); err != nil {
 		p.logger.Error("the state refused the planner's changes, which are left out", "error", err)
 	}
@@ -67,9 +70,9 @@ func (p *pass) request(request Request) (Result, error) {
 	return result, nil
 }
 
-func (p *pass) txnFor(request Request) (txn fsm.Txn, err error) {
+func (p *pass) txnFor(request Request, now time.Time) (txn fsm.Txn, err error) {
 	txn = request.Txn
-	txn.Time = p.conditions.Now
+	txn.Time = now
 	if txn.Actor == "" {
 		txn.Actor = fsm.SystemActor
 	}

@@ -5,6 +5,8 @@ package planning
 import (
 	"context"
 	"errors"
+	"iter"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -21,6 +23,8 @@ const (
 	maxWaitingRequests = 16_384
 	// Bounds how long the first request of a pass waits for the last.
 	maxRequestsPerPass = 256
+	// How long after a commit the next may wait for its callers to return. See arrivals.
+	maxLinger = 5 * time.Millisecond
 	// The pause after a failed commit, such as during a hand-over of leadership.
 	retryPause = 50 * time.Millisecond
 )
@@ -83,6 +87,12 @@ type Writer struct {
 	requests chan *waiting
 	bell     notify.Bell
 	ended    chan struct{}
+	// committing is held from the first entry of a pass to its last.
+	committing sync.Mutex
+
+	// busy is how many requests were in the last pass or waited behind it, and lingerUntil how long that counts.
+	busy        int
+	lingerUntil time.Time
 }
 
 // NewWriter returns a writer whose requests wait until Run.
@@ -95,6 +105,12 @@ func NewWriter(log Log, machine *fsm.Machine, timings Timings, logger hclog.Logg
 
 // Wake asks for a planning pass, after a change in what Nodes would say.
 func (w *Writer) Wake() { w.bell.Ring() }
+
+// AwaitCommit returns once no pass is half committed.
+func (w *Writer) AwaitCommit() {
+	w.committing.Lock()
+	defer w.committing.Unlock()
+}
 
 // Submit returns once the request is committed or refused. Either answer is
 // linearizable. Errors are the state's own refusals, or a *wire.Error.
@@ -126,19 +142,15 @@ func (w *Writer) Run(term context.Context, nodes Nodes) {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		var jobs []*waiting
+		var first *waiting
 		select {
 		case <-term.Done():
 			return
-		case job := <-w.requests:
-			jobs = append(jobs, job)
+		case first = <-w.requests:
 		case <-w.bell:
 		case <-alarm.C:
 		}
-		for len(jobs) < maxRequestsPerPass && len(w.requests) > 0 {
-			jobs = append(jobs, <-w.requests)
-		}
-		wakeAt, err := w.serve(term, nodes, jobs)
+		wakeAt, err := w.serve(term, nodes, first)
 		if err != nil {
 			nodes.Recheck()
 			wakeAt = time.Now().Add(retryPause)
@@ -150,16 +162,16 @@ func (w *Writer) Run(term context.Context, nodes Nodes) {
 }
 
 // serve makes one pass. No job is answered before a quorum has vouched for the state that it saw.
-func (w *Writer) serve(term context.Context, nodes Nodes, jobs []*waiting) (wakeAt time.Time, err error) {
-	start := time.Now()
-	p := pass{Writer: w, state: w.machine.State(), conditions: nodes.Conditions()}
-	p.settle(nodes.Facts(p.state.Plan))
-	for _, job := range jobs {
-		if job.err = job.ctx.Err(); job.err == nil {
+func (w *Writer) serve(term context.Context, nodes Nodes, first *waiting) (wakeAt time.Time, err error) {
+	p := pass{Writer: w, nodes: nodes, state: w.machine.State()}
+	p.settle()
+	var jobs []*waiting
+	for job := range w.arrivals(first) {
+		if jobs, job.err = append(jobs, job), job.ctx.Err(); job.err == nil {
 			job.result, job.err = p.request(job.Request)
 		}
 	}
-	w.timings.Planned(time.Since(start))
+	w.timings.Planned(p.spent)
 
 	if len(p.txns) > 0 {
 		// The planner may have left some of its work for the next pass.
@@ -169,6 +181,9 @@ func (w *Writer) serve(term context.Context, nodes Nodes, jobs []*waiting) (wake
 	} else if len(jobs) > 0 {
 		err = w.log.Confirm(term)
 	}
+	if len(jobs) > 0 {
+		w.busy, w.lingerUntil = len(jobs)+len(w.requests), time.Now().Add(maxLinger)
+	}
 	for _, job := range jobs {
 		if err != nil {
 			maybe := job.result.Changed && !job.DryRun && !errors.Is(err, consensus.ErrNotLeader)
@@ -177,4 +192,41 @@ func (w *Writer) serve(term context.Context, nodes Nodes, jobs []*waiting) (wake
 		close(job.done)
 	}
 	return p.wakeAt, err
+}
+
+// arrivals yields the requests of one pass: first, if there is one, and those that wait.
+//
+// Busy callers would otherwise settle into two groups that take turns, and each
+// commit costs as much as several requests. So a pass lingers until as many have
+// come as were busy last time. A lone caller never waits.
+func (w *Writer) arrivals(first *waiting) iter.Seq[*waiting] {
+	return func(yield func(*waiting) bool) {
+		count := 0
+		if first != nil {
+			if count++; !yield(first) {
+				return
+			}
+		}
+		for ; count < maxRequestsPerPass; count++ {
+			job := w.next(count > 0 && count < w.busy)
+			if job == nil || !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Writer) next(linger bool) *waiting {
+	if len(w.requests) > 0 {
+		return <-w.requests
+	}
+	if !linger {
+		return nil
+	}
+	select {
+	case job := <-w.requests:
+		return job
+	case <-time.After(time.Until(w.lingerUntil)):
+		return nil
+	}
 }

@@ -18,6 +18,8 @@ func (h *Hub) broadcast(term context.Context) {
 			return
 		case <-changed:
 		}
+		// A large plan takes many entries, and each may touch every node. They are told once, not once for each.
+		h.Writer.AwaitCommit()
 		var state fsm.State
 		state, changed = h.Machine.Watch()
 		concerned := ConcernedNodes(old, state)
@@ -39,12 +41,6 @@ func ConcernedNodes(old, state fsm.State) map[placement.NodeID]struct{} {
 	masters := map[string]struct{}{}
 	for id := range state.Plan.ChangedNodes(old.Plan) {
 		concerned[id] = struct{}{}
-		// The end of an old copy releases its successor, wherever that is.
-		for stopping := range old.Plan.StoppingOn(id) {
-			if successor, ok := state.Plan.Executor(stopping.ID); ok {
-				concerned[successor.Node] = struct{}{}
-			}
-		}
 	}
 	for app := range state.Plan.ChangedApps(old.Plan) {
 		masters[app] = struct{}{}

@@ -1,20 +1,12 @@
 package sessions
 
 import (
-	"maps"
-
 	"covey/placement"
 	"covey/transport/wire"
 )
 
-const (
-	// Keeps an entry of facts near the size of one of changes.
-	maxFactsPerPass = 2_000
-	// Later failures of a group keep no output in the plan: by then it is the same story.
-	maxOutputsPerGroup = 100
-	// Far above what a host can run. It bounds what a faulty node can make the leader hold.
-	maxReportsPerNode = 4 * placement.MaxExecutorsPerGroup
-)
+// Far above what a host can run. It bounds what a faulty node can make the leader hold.
+const maxReportsPerNode = 4 * placement.MaxExecutorsPerGroup
 
 type groupKey struct{ app, group string }
 
@@ -106,93 +98,4 @@ func (h *Hub) Restarts() uint64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.restarts
-}
-
-// Recheck makes Facts look at every node again.
-func (h *Hub) Recheck() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for id := range h.nodes {
-		h.unsettled[id] = struct{}{}
-	}
-}
-
-// Facts returns what nodes have reported since the last call that the plan does not yet hold.
-func (h *Hub) Facts(plan placement.State) (facts []placement.Fact) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for id := range h.unsettled {
-		if p := h.nodes[id]; p != nil && p.reports != nil {
-			facts = append(facts, NodeFacts(plan, id, p.reports, p.dropped)...)
-		}
-		if len(facts) > maxFactsPerPass {
-			h.Writer.Wake()
-			return facts[:maxFactsPerPass]
-		}
-		delete(h.unsettled, id)
-	}
-	return facts
-}
-
-// NodeFacts compares one node's reports with the plan. Only copies that the
-// plan has on that node count, so no node can speak for another. Dropped are
-// the copies missing from an assignment set that the node has acknowledged.
-func NodeFacts(plan placement.State, node placement.NodeID, reports map[wire.CopyID]wire.CopyReport, dropped []placement.Stopping) (facts []placement.Fact) {
-	told := make(map[wire.CopyID]bool, len(dropped))
-	for _, stopping := range dropped {
-		told[wire.CopyID{ID: stopping.ID, Epoch: stopping.Epoch}] = true
-	}
-	for stopping := range plan.StoppingOn(node) {
-		id := wire.CopyID{ID: stopping.ID, Epoch: stopping.Epoch}
-		if _, lingers := reports[id]; told[id] && !lingers {
-			facts = append(facts, placement.Fact{ID: id.ID, Epoch: id.Epoch, Stopped: true})
-		}
-	}
-	for executor := range plan.OnNode(node) {
-		report := reports[wire.CopyID{ID: executor.ID, Epoch: executor.Epoch}]
-		fact := placement.Fact{ID: executor.ID, Epoch: executor.Epoch, Phase: phaseOf(executor, report), Ports: executor.Ports}
-		if executor.ID.IsMaster() && report.Healthy {
-			fact.Ports = report.Ports
-		}
-		if fact.Phase.Finished() {
-			fact.Exit = keptExit(report.LastExit, plan.Counts(executor.ID.App, executor.ID.Group).Failed+len(facts))
-		}
-		if fact.Phase != executor.Phase || !maps.Equal(fact.Ports, executor.Ports) {
-			facts = append(facts, fact)
-		}
-	}
-	return facts
-}
-
-func phaseOf(executor placement.Executor, report wire.CopyReport) placement.Phase {
-	switch {
-	case report.State == wire.StateDone:
-		return placement.PhaseDone
-	case report.State == wire.StateFailed:
-		return placement.PhaseFailed
-	case report.State == wire.StateRestarting:
-		return placement.PhaseBroken
-	case report.State != wire.StateRunning:
-		return executor.Phase
-	case report.Ready:
-		return placement.PhaseReady
-	case report.Healthy && executor.ID.IsMaster() && executor.Phase != placement.PhaseReady:
-		return placement.PhaseUp
-	}
-	return executor.Phase
-}
-
-// keptExit cuts an exit down to what the log should hold for ever.
-func keptExit(exit *placement.Exit, failuresBefore int) *placement.Exit {
-	const maxTextBytes = 4 << 10
-	if exit == nil {
-		return nil
-	}
-	kept := *exit
-	kept.Message = kept.Message[:min(len(kept.Message), maxTextBytes)]
-	kept.Output = kept.Output[max(0, len(kept.Output)-maxTextBytes):]
-	if failuresBefore >= maxOutputsPerGroup {
-		kept.Output = ""
-	}
-	return &kept
 }

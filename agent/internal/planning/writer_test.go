@@ -1,0 +1,124 @@
+package planning
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"covey/agent/internal/consensus"
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+const commitTime = time.Millisecond
+
+// fakeLog commits after commitTime, and its nodes have nothing to say.
+type fakeLog struct {
+	machine *fsm.Machine
+
+	mu      sync.Mutex
+	batches []int
+	failure error
+}
+
+func (l *fakeLog) Apply(_ context.Context, entry []byte) (any, uint64, error) {
+	time.Sleep(commitTime)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure != nil {
+		return nil, 0, l.failure
+	}
+	index := uint64(len(l.batches) + 1)
+	refusals := l.machine.Apply(&raft.Log{Index: index, Data: entry}).(fsm.Refusals)
+	l.batches = append(l.batches, len(refusals))
+	return refusals, index, nil
+}
+
+func (l *fakeLog) Confirm(context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
+}
+
+func (*fakeLog) Servers() []consensus.Server            { return nil }
+func (*fakeLog) Conditions() placement.Conditions       { return placement.Conditions{Now: time.Now()} }
+func (*fakeLog) Facts(placement.State) []placement.Fact { return nil }
+func (*fakeLog) Recheck()                               {}
+
+func withWriter(t *testing.T, test func(*testing.T, *Writer, *fakeLog)) {
+	synctest.Test(t, func(t *testing.T) {
+		log, ignore := &fakeLog{machine: fsm.NewMachine()}, func(time.Duration) {}
+		writer := NewWriter(log, log.machine, Timings{Planned: ignore, Committed: ignore}, hclog.NewNullLogger())
+		go writer.Run(t.Context(), log)
+		test(t, writer, log)
+	})
+}
+
+func setQueue(client, turn int) Request {
+	return Request{Command: fsm.SetQueue{Name: fmt.Sprint("q", client), MaxMilliCores: new(int64(1000 * (turn + 1)))}}
+}
+
+func TestALoneCallerNeverLingers(t *testing.T) {
+	withWriter(t, func(t *testing.T, writer *Writer, _ *fakeLog) {
+		for turn := range 5 {
+			start := time.Now()
+			if _, err := writer.Submit(t.Context(), setQueue(0, turn)); err != nil || time.Since(start) != commitTime {
+				t.Fatalf("turn %d took %s: %v", turn, time.Since(start), err)
+			}
+		}
+	})
+}
+
+func TestBusyCallersComeToShareEachCommit(t *testing.T) {
+	withWriter(t, func(t *testing.T, writer *Writer, log *fakeLog) {
+		const clients, turns = 8, 10
+		var wg sync.WaitGroup
+		for client := range clients {
+			wg.Go(func() {
+				for turn := range turns {
+					time.Sleep(time.Duration(client+1) * commitTime / 4) // its way here and back
+					start := time.Now()
+					if _, err := writer.Submit(t.Context(), setQueue(client, turn)); err != nil || time.Since(start) > maxLinger+2*commitTime {
+						t.Errorf("a request took %s: %v", time.Since(start), err)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		if steady := log.batches[4:turns]; slices.Min(steady) != clients {
+			t.Errorf("the entries held %v requests", log.batches)
+		}
+	})
+}
+
+func TestAFailedCommitSaysWhetherItMayStand(t *testing.T) {
+	for _, c := range []struct {
+		failure error
+		dryRun  bool
+		maybe   bool
+	}{
+		{consensus.ErrNotLeader, false, false},
+		{consensus.ErrMaybeCommitted, false, true},
+		{consensus.ErrNotLeader, true, false},
+	} {
+		withWriter(t, func(t *testing.T, writer *Writer, log *fakeLog) {
+			synctest.Wait()
+			log.failure = c.failure
+			request := setQueue(0, 0)
+			request.DryRun = c.dryRun
+			_, err := writer.Submit(t.Context(), request)
+			if got, ok := errors.AsType[*wire.Error](err); !ok || got.Code != wire.CodeNotLeader || got.MaybeCommitted != c.maybe {
+				t.Errorf("%+v: got %#v", c, err)
+			}
+		})
+	}
+}
