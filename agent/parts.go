@@ -18,6 +18,7 @@ import (
 	"covey/agent/internal/blobs"
 	"covey/agent/internal/consensus"
 	"covey/agent/internal/datadir"
+	"covey/agent/internal/headroom"
 	"covey/agent/internal/joining"
 	"covey/agent/internal/leader"
 	"covey/agent/internal/link"
@@ -147,6 +148,7 @@ func (p *parts) takePart(ctx, serving context.Context, group *errgroup.Group) er
 		group.Go(func() error { return metrics.Serve(serving, address, sources) })
 	}
 	group.Go(func() error { return p.watchSpotNotice(serving) })
+	group.Go(func() error { headroom.Keep(serving); return nil })
 	p.api.Ready(api.Parts{Replica: log, Link: stream, Keeper: processes})
 	p.log.Info("agent started", "name", p.record.Name, "address", p.address, "data_dir", p.dir.Path(), "version", p.record.Version)
 
