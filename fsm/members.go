@@ -30,6 +30,12 @@ type Member struct {
 	DownSince time.Time `json:"down_since,omitzero"`
 }
 
+// RoleMember is the role of nodes that may vote.
+const RoleMember = "member"
+
+// MayVote reports whether the node could be given a vote.
+func (m Member) MayVote() bool { return m.Role == RoleMember && !m.NeverVote && !m.Leaving }
+
 // Enrolment is what a node proves and says of itself.
 type Enrolment struct {
 	// Node holds the id, name, labels and capacity.

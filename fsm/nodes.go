@@ -15,12 +15,6 @@ func init() {
 	register[Label]()
 }
 
-// RoleMember is the role of nodes that may vote.
-const RoleMember = "member"
-
-// MayVote reports whether the node could be given a vote.
-func (m Member) MayVote() bool { return m.Role == RoleMember && !m.NeverVote && !m.Leaving }
-
 // Drain moves executors off nodes.
 type Drain struct {
 	Names []string `json:"names"`

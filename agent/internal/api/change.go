@@ -2,12 +2,9 @@ package api
 
 import (
 	"cmp"
-	"math"
-	"time"
 
 	"covey/agent/internal/planning"
 	"covey/fsm"
-	"covey/placement"
 	"covey/transport/wire"
 )
 
@@ -37,28 +34,11 @@ func (c *call) changeBy(options wire.ChangeOptions, request planning.Request, ap
 	if err != nil {
 		return wire.ChangeResult{}, err
 	}
+	return c.describe(result, options, apps), nil
+}
+
+func (c *call) describe(result planning.Result, options wire.ChangeOptions, apps []string) wire.ChangeResult {
 	answer := c.term.Picture(result.After).Change(result.Before.Plan, result.Changes, apps, options)
 	answer.Notes = result.Notes
-	return answer, nil
-}
-
-// duration reads a field such as "30s".
-func duration(field, text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
-		return 0, wire.Errorf(wire.CodeInvalid, "%s: %q is not a duration such as 30s, 10m or 24h", field, text)
-	}
-	return d, nil
-}
-
-// milliCores reads an optional number of cores.
-func milliCores(field string, cores *float64) (*int64, error) {
-	if cores == nil {
-		return nil, nil
-	}
-	milli := math.Round(*cores * placement.Milli)
-	if milli < 0 || milli > placement.MaxMilliCores || math.Abs(milli-*cores*placement.Milli) > 1e-6 {
-		return nil, wire.Errorf(wire.CodeInvalid, "%s must be from 0 to %d, in steps of 0.001", field, placement.MaxMilliCores/placement.Milli)
-	}
-	return new(int64(milli)), nil
+	return answer
 }

@@ -1,41 +1,21 @@
 package api
 
 import (
-	"io"
-	"os"
-	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"covey/agent/internal/planning"
 	"covey/agent/internal/pools"
-	"covey/agent/internal/provider/boot"
 	"covey/fsm"
 	"covey/placement"
 	"covey/placement/validate"
 	"covey/transport/wire"
 )
 
-// Well above the end of a setup's output, which is all that a machine sends.
-const maxMachineFailureBytes = 16 << 10
-
 func listPools(c *call, _ wire.None) (wire.PoolList, error) {
 	state, err := c.term.Read(c)
 	return pools.List(state), err
-}
-
-func (s *Server) watchPools(c *call, _ wire.None, emit func(wire.PoolList) error) error {
-	var last wire.PoolList
-	return s.follow(c, 0, func(state fsm.State) (bool, error) {
-		now := pools.List(state)
-		if reflect.DeepEqual(now, last) {
-			return false, nil
-		}
-		last = now
-		return false, emit(now)
-	})
 }
 
 func setCluster(c *call, request wire.ClusterRequest) (wire.PoolChange, error) {
@@ -65,13 +45,11 @@ func (c *call) changePools(options wire.ChangeOptions, command fsm.Command) (wir
 	if err != nil {
 		return wire.PoolChange{}, err
 	}
-	answer := wire.PoolChange{
-		ChangeResult: c.term.Picture(result.After).Change(result.Before.Plan, result.Changes, nil, options),
+	return wire.PoolChange{
+		ChangeResult: c.describe(result, options, nil),
 		Pools:        pools.List(result.After).Pools,
 		Machines:     pools.Consequences(result.After, c.term.Hub.Conditions()),
-	}
-	answer.Notes = result.Notes
-	return answer, nil
+	}, nil
 }
 
 // possibleNodes are those that the mesh has, and one of each kind that its pools can make.
@@ -97,33 +75,4 @@ func machineNotes(state fsm.State, names []string) (notes []string) {
 		notes = append(notes, note)
 	}
 	return notes
-}
-
-func (s *Server) getBinary(_ *call, query wire.BinaryQuery, to io.Writer) error {
-	if !slices.Contains(boot.Architectures, query.Arch) {
-		return wire.Errorf(wire.CodeNotFound, "agents run on %s only", strings.Join(boot.Architectures, " and "))
-	}
-	file, err := os.Open(pools.BinaryPath(filepath.Dir(s.Dir.Path()), query.Arch))
-	if err != nil {
-		return wire.Errorf(wire.CodeNotFound, "%s has no covey for %s", s.Record.Name, query.Arch)
-	}
-	defer file.Close()
-	_, err = io.Copy(to, file)
-	return err
-}
-
-func failMachine(c *call, query wire.MachineQuery) (wire.None, error) {
-	text, err := io.ReadAll(io.LimitReader(c.body, maxMachineFailureBytes))
-	if err != nil {
-		return wire.None{}, err
-	}
-	_, err = c.submit(wire.ChangeOptions{}, planning.Request{Command: fsm.FailMachine{
-		Name: query.Name, Token: strings.TrimPrefix(c.caller.Name, "token "), Reason: pools.Tidy(string(text)),
-	}})
-	return wire.None{}, err
-}
-
-func reclaimNode(c *call, _ wire.None) (wire.None, error) {
-	_, err := c.submit(wire.ChangeOptions{}, planning.Request{Command: fsm.ReclaimNode{Node: c.caller.Node, Grace: pools.SpotGrace}})
-	return wire.None{}, err
 }

@@ -33,14 +33,6 @@ func endpoints(c *call, query wire.AppQuery) (wire.Endpoints, error) {
 	return picture.Endpoints(query.App)
 }
 
-func listQueues(c *call, _ wire.None) (wire.QueueList, error) {
-	picture, err := c.picture()
-	if err != nil {
-		return wire.QueueList{}, err
-	}
-	return picture.Queues(), nil
-}
-
 func getApp(c *call, query wire.AppQuery) (wire.AppVersion, error) {
 	state, err := c.term.Read(c)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
+	"time"
 
 	"covey/agent/internal/peers"
 	"covey/placement"
@@ -85,4 +86,17 @@ func passOn(x *exchange, answer io.Reader) error {
 			return err
 		}
 	}
+}
+
+// onBehalf sends requests with the proof that came with an exchange.
+type onBehalf struct {
+	via http.RoundTripper
+	x   *exchange
+}
+
+func (o onBehalf) RoundTrip(request *http.Request) (*http.Response, error) {
+	o.x.proof.present(request.Header)
+	request.Header.Set(requestIDHeader, o.x.requestID)
+	request.Header.Set(wire.PatienceHeader, time.Until(o.x.deadline).String())
+	return o.via.RoundTrip(request)
 }

@@ -45,6 +45,9 @@ type Directory struct {
 	leader  placement.NodeID
 	rumour  Rumour
 	changes uint64
+	// reign ends when leader changes.
+	reign    context.Context
+	endReign context.CancelFunc
 }
 
 // Rumour is word, from raft or gossip, that a node leads.
@@ -57,6 +60,7 @@ type Rumour struct {
 func New(config Config) *Directory {
 	d := &Directory{Self: config.Self, config: config, view: config.View}
 	d.transport = d.newTransport()
+	d.reign, d.endReign = context.WithCancel(context.Background())
 	return d
 }
 
@@ -68,6 +72,21 @@ func (d *Directory) Leader() placement.NodeID {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.leader
+}
+
+// Reign is Leader, with a context that ends when the answer changes.
+func (d *Directory) Reign() (placement.NodeID, context.Context) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.leader, d.reign
+}
+
+func (d *Directory) setLeader(id placement.NodeID) {
+	if id != d.leader {
+		d.endReign()
+		d.leader = id
+		d.reign, d.endReign = context.WithCancel(context.Background())
+	}
 }
 
 // View returns the last that a leader said of the mesh's government.
@@ -84,7 +103,8 @@ func (d *Directory) Follow(view wire.View) {
 	if view.Term != d.view.Term && d.view.Leader != "" {
 		d.changes++
 	}
-	d.view, d.leader = view, view.Leader
+	d.view = view
+	d.setLeader(view.Leader)
 	d.changed.Fire()
 }
 
@@ -100,7 +120,7 @@ func (d *Directory) LoseLeader() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.leader != "" {
-		d.leader = ""
+		d.setLeader("")
 		d.changed.Fire()
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"covey/placement"
 	"covey/transport/wire"
 )
 
@@ -37,25 +36,4 @@ func (s Source) Endpoints(app string) (wire.Endpoints, error) {
 		}
 	}
 	return wire.Endpoints{Endpoints: append(masters, others...)}, nil
-}
-
-// Queues lists the queues with what their apps hold.
-func (s Source) Queues() wire.QueueList {
-	apps := map[string]int{}
-	for app := range s.state.Plan.Apps() {
-		apps[app.Spec.Queue]++
-	}
-	list := wire.QueueList{Queues: []wire.QueueStatus{}}
-	for queue := range s.state.Plan.Queues() {
-		list.Queues = append(list.Queues, wire.QueueStatus{
-			Name: queue.Name, Require: append([]string{}, queue.Require...), Apps: apps[queue.Name],
-			MaxCores: float64(queue.MaxMilliCores) / placement.Milli, UsedCores: float64(s.state.Plan.QueueMilliCores(queue.Name)) / placement.Milli,
-		})
-	}
-	return list
-}
-
-// Explain says why an app's executors are where they are, or wait.
-func (s Source) Explain(app string) (placement.Explanation, error) {
-	return s.state.Plan.Explain(app, s.conditions)
 }

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"covey/fsm"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+func listQueues(c *call, _ wire.None) (wire.QueueList, error) {
+	picture, err := c.picture()
+	if err != nil {
+		return wire.QueueList{}, err
+	}
+	return picture.Queues(), nil
+}
+
+func setQueue(c *call, request wire.QueueRequest) (wire.ChangeResult, error) {
+	limit, err := milliCores("max_cores", request.MaxCores)
+	if err != nil {
+		return wire.ChangeResult{}, err
+	}
+	command := fsm.SetQueue{Name: request.Name, Require: (*placement.Selector)(request.Require), MaxMilliCores: limit}
+	return c.change(request.ChangeOptions, command)
+}
+
+func deleteQueue(c *call, request wire.QueueRequest) (wire.ChangeResult, error) {
+	return c.change(request.ChangeOptions, fsm.DeleteQueue{Name: request.Name})
+}

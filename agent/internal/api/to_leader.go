@@ -1,0 +1,92 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"covey/agent/internal/peers"
+	"covey/transport/wire"
+)
+
+const (
+	// An election takes well under this. After it, an agent checks whether one can succeed at all.
+	electionPatience = 3 * time.Second
+	retryPause       = 25 * time.Millisecond
+)
+
+// toLeader tries whoever leads, again after each change of leader, until one gives a final answer.
+func (s *Server) toLeader(x *exchange) error {
+	var maybeCommitted bool
+	check := time.Now().Add(electionPatience)
+	for {
+		office, directory := s.Office.Changed(), s.Peers.Changed()
+		var pause <-chan time.Time
+		if tried, err := s.tryLeader(x); tried {
+			if wire.CodeOf(err) != wire.CodeNotLeader || x.started || x.upload || x.forwarded {
+				return err
+			}
+			maybeCommitted = maybeCommitted || asWireError(err).MaybeCommitted
+			pause = time.After(retryPause)
+		} else if x.forwarded && !s.Replica.Elected() {
+			return wire.Errorf(wire.CodeNotLeader, "%s does not lead", s.Record.Name)
+		}
+		select {
+		case <-office:
+		case <-directory:
+		case <-pause:
+		case <-s.retired:
+			return &wire.Error{Code: errRemoved.Code, Message: errRemoved.Message, MaybeCommitted: maybeCommitted}
+		case <-time.After(min(time.Until(check), time.Until(x.deadline))):
+		case <-x.r.Context().Done():
+		}
+		var quorum peers.Quorum
+		if time.Now().After(check) {
+			quorum, check = s.Peers.CountVoters(x.r.Context()), time.Now().Add(electionPatience)
+		}
+		if quorum.Lost() || time.Now().After(x.deadline) || x.r.Context().Err() != nil {
+			return noLeader(quorum, maybeCommitted)
+		}
+	}
+}
+
+func noLeader(quorum peers.Quorum, maybeCommitted bool) error {
+	message := "no leader answered in time"
+	if quorum.Lost() {
+		message = fmt.Sprintf("the mesh has no leader, since %d of its %d voters cannot be reached (%s); executors keep running. "+
+			"Start those agents again or, if they are gone for good, run `covey recover` on a surviving voter; `covey status --stale` still answers",
+			len(quorum.Missing), quorum.Voters, strings.Join(quorum.Missing, ", "))
+	}
+	return &wire.Error{Code: wire.CodeUnavailable, Message: message, MaybeCommitted: maybeCommitted}
+}
+
+func (s *Server) tryLeader(x *exchange) (tried bool, err error) {
+	ctx := x.r.Context()
+	if x.kind == wire.Document && !x.upload {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, x.deadline)
+		defer cancel()
+	}
+	if term := s.Office.Current(); term != nil {
+		select {
+		case <-term.Gathered():
+		case <-ctx.Done():
+			return true, wire.Errorf(wire.CodeNotLeader, "the leader is not ready")
+		}
+		who, err := x.proof.identify(s.Machine.State())
+		if err != nil {
+			return true, err
+		}
+		return true, s.serveHere(ctx, x, who, term)
+	}
+	id, reign := s.Peers.Reign()
+	if x.forwarded || id == "" || id == s.Peers.Self.ID {
+		return false, nil
+	}
+	// A host that loses power closes no connection, so the attempt ends when this node's stream leaves it.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(reign, cancel)()
+	return true, s.relay(ctx, x, id)
+}

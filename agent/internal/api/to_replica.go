@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"covey/agent/internal/peers"
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// A replica waits this long for the leader's word before it answers from what it has.
+const catchUpTimeout = time.Second
+
+// toReplica serves a request here if this node holds the state, and else at the first server that answers.
+func (s *Server) toReplica(x *exchange) error {
+	if s.holdsState() {
+		s.catchUp(x.r.Context())
+		who, err := x.proof.identify(s.Machine.State())
+		if err != nil {
+			return err
+		}
+		return s.serveHere(x.r.Context(), x, who, nil)
+	}
+	if x.forwarded {
+		return wire.Errorf(wire.CodeNotLeader, "%s holds no state", s.Record.Name)
+	}
+	for _, id := range s.otherServers() {
+		err := s.relay(x.r.Context(), x, id)
+		// What may have been done is not tried again: a command run through exec has no request id.
+		if wire.CodeOf(err) != wire.CodeNotLeader || x.started || x.upload || asWireError(err).MaybeCommitted {
+			return err
+		}
+	}
+	if x.fallback != nil && x.proof.actor != "" {
+		return x.fallback(&call{Context: x.r.Context()}, x)
+	}
+	return errNoReplica
+}
+
+var errNoReplica = wire.Errorf(wire.CodeUnavailable, "no voter can be reached, and this node holds no copy of the mesh's state")
+
+func (s *Server) holdsState() bool {
+	server, _ := s.Peers.View().Server(s.Peers.Self.ID)
+	return s.Replica.Holds() && (server.Voter || s.Office.Current() != nil)
+}
+
+// otherServers lists the voters but this node, those believed alive first.
+func (s *Server) otherServers() []placement.NodeID {
+	var alive, rest []placement.NodeID
+	for _, server := range s.Peers.View().Servers {
+		switch {
+		case server.ID == s.Peers.Self.ID || !server.Voter:
+		case server.ID == s.Peers.Leader():
+			alive = append([]placement.NodeID{server.ID}, alive...)
+		case s.Peers.Alive(server.ID):
+			alive = append(alive, server.ID)
+		default:
+			rest = append(rest, server.ID)
+		}
+	}
+	return append(alive, rest...)
+}
+
+// catchUp lets this node's state reach the leader's, so that it knows what was just applied or revoked.
+func (s *Server) catchUp(ctx context.Context) {
+	id := s.Peers.Leader()
+	if id == "" || id == s.Peers.Self.ID {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	theirs, err := peers.Call(ctx, s.Peers, id, askIndex, wire.None{})
+	for state, changed := s.Machine.Watch(); err == nil && state.Index < theirs.Index; state, changed = s.Machine.Watch() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// identifyAnywhere checks a proof for a route that this agent serves itself, with a voter's help if it must.
+func (s *Server) identifyAnywhere(x *exchange) (caller, error) {
+	if x.proof.token == nil {
+		return x.proof.identify(s.Machine.State())
+	}
+	if s.holdsState() {
+		s.catchUp(x.r.Context())
+		return x.proof.identify(s.Machine.State())
+	}
+	for _, id := range s.otherServers() {
+		who, err := peers.Call(x.r.Context(), onBehalf{s.Peers, x}, id, askCaller, wire.None{})
+		if code := wire.CodeOf(err); err == nil || code != "" && code != wire.CodeNotLeader {
+			return who, err
+		}
+	}
+	return caller{}, errNoReplica
+}

@@ -1,0 +1,22 @@
+package status
+
+import (
+	"covey/placement"
+	"covey/transport/wire"
+)
+
+// Queues lists the queues with what their apps hold.
+func (s Source) Queues() wire.QueueList {
+	apps := map[string]int{}
+	for app := range s.state.Plan.Apps() {
+		apps[app.Spec.Queue]++
+	}
+	list := wire.QueueList{Queues: []wire.QueueStatus{}}
+	for queue := range s.state.Plan.Queues() {
+		list.Queues = append(list.Queues, wire.QueueStatus{
+			Name: queue.Name, Require: append([]string{}, queue.Require...), Apps: apps[queue.Name],
+			MaxCores: float64(queue.MaxMilliCores) / placement.Milli, UsedCores: float64(s.state.Plan.QueueMilliCores(queue.Name)) / placement.Milli,
+		})
+	}
+	return list
+}
