@@ -57,7 +57,7 @@ func (n node) assemble() (*parts, error) {
 		Self: wire.Peer{ID: identity.ID, Name: n.record.Name, Address: n.address}, Local: loopbackFor(n.port.Addr()),
 		Credentials: credentials, Machine: p.machine, View: remembered.View, Others: remembered.Others, Seeds: n.settings.Join,
 	})
-	p.peers.Gossip, err = gossip.Start(gossip.Config{
+	p.peers.Gossip, err = gossip.New(gossip.Config{
 		Port: n.port, Credentials: credentials, MeshID: identity.Mesh, Key: identity.GossipKey,
 		Advertise: n.address, Record: n.record, Known: p.peers.Known, Log: n.log.Named("gossip"),
 	})

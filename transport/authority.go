@@ -13,9 +13,9 @@ import (
 	"time"
 )
 
-// ServerName is in every node's certificate, for clients that check a name
+// serverName is in every node's certificate, for clients that check a name
 // but do not reach the node by its advertised host.
-const ServerName = "covey.internal"
+const serverName = "covey.internal"
 
 // A certificate is valid from this long before its issue, so that a host with a slow clock can join.
 const backdate = 30 * 24 * time.Hour
@@ -81,7 +81,7 @@ func (a Authority) Issue(who Identity, publicKeyDER []byte, host string, now tim
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,
-		DNSNames:              []string{ServerName},
+		DNSNames:              []string{serverName},
 	}
 	host = bareHost(host)
 	if ip := net.ParseIP(host); ip != nil {

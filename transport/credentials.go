@@ -13,9 +13,6 @@ import (
 	"covey/placement"
 )
 
-// ErrWrongNode means that an address now belongs to another node of this mesh than the one expected.
-var ErrWrongNode = errors.New("another node answers at this address")
-
 // Credentials are a node's key and certificate, and the authority it trusts.
 // They are safe for concurrent use.
 type Credentials struct {
@@ -91,7 +88,7 @@ func (c *Credentials) Dial(ctx context.Context, protocol Protocol, address strin
 		VerifyConnection: func(state tls.ConnectionState) error {
 			who, err := verifyNode(state.PeerCertificates[0], c.ca)
 			if err == nil && expect != "" && who.Node != expect {
-				return fmt.Errorf("%w: %s, not %s", ErrWrongNode, who.Node, expect)
+				return fmt.Errorf("another node answers at this address: %s, not %s", who.Node, expect)
 			}
 			return err
 		},

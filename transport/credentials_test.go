@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,7 +48,7 @@ func TestDialChecksMeshAndNodeButNotDates(t *testing.T) {
 	if got := heard(conn); got != "covey-raft/1 b" {
 		t.Errorf("heard %q", got)
 	}
-	if _, err := b.Dial(t.Context(), ProtocolRaft, address, "c"); !errors.Is(err, ErrWrongNode) {
+	if _, err := b.Dial(t.Context(), ProtocolRaft, address, "c"); err == nil || !strings.Contains(err.Error(), "another node answers") {
 		t.Errorf("expecting another node gave %v", err)
 	}
 	if _, err := newTestMesh().node("b", wire.RoleMember).Dial(t.Context(), ProtocolNode, address, ""); !errors.Is(err, ErrForeignMesh) {
@@ -60,7 +61,7 @@ func TestOrdinaryClientsCanVerifyANode(t *testing.T) {
 	address := serve(t, mesh.node("a", wire.RoleMember), nil).Addr().String()
 	roots := x509.NewCertPool()
 	roots.AddCert(must(x509.ParseCertificate(mesh.CertDER)))
-	for name, offers := range map[string][]string{ServerName: nil, "127.0.0.1": {"h2", "http/1.1"}} {
+	for name, offers := range map[string][]string{"covey.internal": nil, "127.0.0.1": {"h2", "http/1.1"}} {
 		conn := must(tls.Dial("tcp", address, &tls.Config{RootCAs: roots, ServerName: name, NextProtos: offers}))
 		if got := heard(conn); got != "http/1.1 " {
 			t.Errorf("heard %q", got)

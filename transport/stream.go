@@ -95,16 +95,14 @@ func (s *Stream[In, Out]) checkSize(size int64) error {
 	return nil
 }
 
-// Close ends the stream at once, and wakes any Send or Receive.
-func (s *Stream[In, Out]) Close() error { return hangUp(s.conn) }
-
-// hangUp closes a connection without TLS's goodbye, which waits five seconds
-// for a peer that has stopped reading. Frames show truncation by themselves.
-func hangUp(conn net.Conn) error {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
+// Close ends the stream at once, and wakes any Send or Receive. It skips TLS's
+// goodbye, which waits five seconds for a peer that has stopped reading: frames
+// show truncation by themselves.
+func (s *Stream[In, Out]) Close() error {
+	if secure, ok := s.conn.(*tls.Conn); ok {
+		return secure.NetConn().Close()
 	}
-	return conn.Close()
+	return s.conn.Close()
 }
 
 func deadline(timeout time.Duration) time.Time {

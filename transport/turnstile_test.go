@@ -27,7 +27,7 @@ func TestStalledHandshakesHoldNoTurn(t *testing.T) {
 	for range callers {
 		raw := must(net.Dial("tcp", port.Addr().String()))
 		defer raw.Close()
-		_ = tls.Client(stalling{raw}, &tls.Config{ServerName: ServerName, NextProtos: []string{string(ProtocolNode)}}).Handshake()
+		_ = tls.Client(stalling{raw}, &tls.Config{ServerName: serverName, NextProtos: []string{string(ProtocolNode)}}).Handshake()
 	}
 	conn := must(mesh.node("b", wire.RoleWorker).Dial(t.Context(), ProtocolNode, port.Addr().String(), "a"))
 	defer conn.Close()

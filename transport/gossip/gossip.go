@@ -87,8 +87,8 @@ func NewKey() []byte {
 	return key
 }
 
-// Start checks the configuration and returns a view that holds only this node. Run fills it.
-func Start(config Config) (*Gossip, error) {
+// New checks the configuration and returns a view that holds only this node. Run fills it.
+func New(config Config) (*Gossip, error) {
 	if config.Log == nil {
 		config.Log = hclog.NewNullLogger()
 	}

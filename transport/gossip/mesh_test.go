@@ -53,7 +53,7 @@ func (m *testMesh) start(id placement.NodeID, seed *testNode, edits ...func(*Con
 	for _, edit := range edits {
 		edit(&config)
 	}
-	g := must(Start(config))
+	g := must(New(config))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = config.Port.Serve(ctx, config.Credentials, nil, config.Log) })

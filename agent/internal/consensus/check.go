@@ -15,12 +15,10 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// ErrDamaged means that a file of raft's has lost data. The error names the file.
-var ErrDamaged = errors.New("is damaged")
-
+// damaged is the error for a file of raft's that has lost data.
 func damaged(path string, cause error) error {
-	return fmt.Errorf("%s %w (%w): if the mesh has other voters, run `covey node remove` for this node, "+
-		"empty its data directory and join again; if not, found a new mesh and run `covey snapshot restore`", path, ErrDamaged, cause)
+	return fmt.Errorf("%s is damaged (%w): if the mesh has other voters, run `covey node remove` for this node, "+
+		"empty its data directory and join again; if not, found a new mesh and run `covey snapshot restore`", path, cause)
 }
 
 // checkSnapshots returns the last index that the newest snapshot covers. Raft

@@ -51,7 +51,7 @@ func TestDamageIsNamed(t *testing.T) {
 			c.check(a.Close())
 			path := must(filepath.Glob(filepath.Join(a.config.Dir, test.file)))[0]
 			c.check(test.harm(path))
-			if _, err := Open(a.config); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), path) {
+			if _, err := Open(a.config); err == nil || !strings.Contains(err.Error(), path+" is damaged") {
 				t.Errorf("got %v", err)
 			}
 		})

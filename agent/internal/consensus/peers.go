@@ -11,7 +11,6 @@ import (
 
 	"covey/agent/internal/notify"
 	"covey/placement"
-	"covey/transport"
 )
 
 // By this time after one follower missed the leader, all have, and any election that they began is over.
@@ -31,12 +30,7 @@ type peers struct {
 
 func newPeers(open context.Context, config Config, raftLog hclog.Logger, board *board, store *store) *peers {
 	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: config.Port.RaftLayer(transport.RaftConfig{
-			Credentials:     config.Credentials,
-			Generation:      config.Generation,
-			Resolve:         config.Resolve,
-			NewerGeneration: config.NewerGeneration,
-		}),
+		Stream:                  newLayer(config),
 		Logger:                  raftLog,
 		MaxPool:                 connsPerPeer,
 		MaxRPCsInFlight:         1, // a pipeline would bypass AppendEntries below, and batches do its work

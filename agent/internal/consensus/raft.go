@@ -51,7 +51,7 @@ type Config struct {
 	Credentials *transport.Credentials
 	// Resolve returns a node's present address.
 	Resolve func(placement.NodeID) (address string, ok bool)
-	// NewerGeneration hears of each peer of a later generation. It must neither block nor call Close.
+	// NewerGeneration hears of each peer of a later generation. It must neither block nor call Close, and may be nil.
 	NewerGeneration func(uint64)
 	// SnapshotEvery is the number of entries between snapshots. Zero means the default.
 	SnapshotEvery uint64
