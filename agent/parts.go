@@ -103,7 +103,7 @@ func (p *parts) run(ctx context.Context, socket net.Listener) error {
 	defer context.AfterFunc(serving, cancel)()
 	err := p.takePart(ctx, serving, group)
 	stop()
-	p.peers.Close()
+	p.peers.CloseIdle()
 	if failure := group.Wait(); failure != nil {
 		return failure
 	}

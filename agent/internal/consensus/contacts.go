@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"covey/agent/internal/notify"
 	"covey/placement"
 )
 
@@ -24,7 +25,7 @@ type contacts struct {
 	mu    sync.Mutex
 	term  uint64
 	nodes map[placement.NodeID]contact
-	heard chan struct{} // closed at the next answer
+	heard notify.Signal // fires at each answer
 }
 
 type contact struct {
@@ -36,7 +37,7 @@ type contact struct {
 }
 
 func newContacts(log hclog.Logger) *contacts {
-	return &contacts{log: log, nodes: map[placement.NodeID]contact{}, heard: make(chan struct{})}
+	return &contacts{log: log, nodes: map[placement.NodeID]contact{}}
 }
 
 // calling notes the start of a call, and returns its time.
@@ -68,8 +69,7 @@ func (c *contacts) answered(node placement.NodeID, term uint64, sent time.Time) 
 		sent = last.accepted
 	}
 	c.nodes[node] = contact{accepted: sent, quietSince: time.Now()}
-	close(c.heard)
-	c.heard = make(chan struct{})
+	c.heard.Fire()
 }
 
 func (c *contacts) failed(node placement.NodeID, err error) {
@@ -98,7 +98,7 @@ func (c *contacts) keep(now standing) {
 func (c *contacts) answeredSince(t time.Time, node placement.NodeID) (bool, <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.nodes[node].accepted.After(t), c.heard
+	return c.nodes[node].accepted.After(t), c.heard.Next()
 }
 
 // quorumSince is like answeredSince for a majority of the voters, of whom self needs no call.
@@ -115,7 +115,7 @@ func (c *contacts) quorumSince(t time.Time, now standing, self placement.NodeID)
 			agreed++
 		}
 	}
-	return agreed > voters/2, c.heard
+	return agreed > voters/2, c.heard.Next()
 }
 
 func (c *contacts) unreachable(now standing) []placement.NodeID {

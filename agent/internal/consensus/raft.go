@@ -84,7 +84,7 @@ func Open(config Config) (*Raft, error) {
 		cancel()
 		return nil, err
 	}
-	r := &Raft{id: config.ID, store: store, board: newBoard(), snapshotEvery: config.SnapshotEvery, open: open, cancel: cancel}
+	r := &Raft{id: config.ID, store: store, board: &board{}, snapshotEvery: config.SnapshotEvery, open: open, cancel: cancel}
 	r.close = sync.OnceValue(r.shutDown)
 	settings := config.settings()
 	r.peers = newPeers(open, config, settings.Logger, r.board, store)

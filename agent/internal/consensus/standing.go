@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"covey/agent/internal/notify"
 	"covey/agent/internal/voters"
 	"covey/placement"
 )
@@ -35,17 +36,15 @@ func (s standing) votes(id placement.NodeID) bool {
 type board struct {
 	mu      sync.Mutex
 	now     standing
-	changed chan struct{}
+	changed notify.Signal
 	closed  bool
 }
-
-func newBoard() *board { return &board{changed: make(chan struct{})} }
 
 // read returns the standing, and a channel that is closed when it changes.
 func (b *board) read() (standing, <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.now, b.changed
+	return b.now, b.changed.Next()
 }
 
 // post looks under the lock, so that an earlier look never replaces a later one.
@@ -71,8 +70,7 @@ func (b *board) close() {
 
 func (b *board) replace(next standing) {
 	b.now = next
-	close(b.changed)
-	b.changed = make(chan struct{})
+	b.changed.Fire()
 }
 
 // refresh brings the board up to date with raft.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -109,18 +110,22 @@ func (l *Link) Run(ctx context.Context) error {
 
 // rest waits, unless there is a rumour to follow.
 func (l *Link) rest(ctx context.Context, pause time.Duration) {
-	timeout := time.After(pause)
+	ctx, cancel := context.WithTimeout(ctx, pause)
+	defer cancel()
+	l.awaitRumour(ctx, func(r peers.Rumour) bool { return r != l.followed })
+}
+
+// awaitRumour reports whether word of a later leader that fits came before ctx ended.
+func (l *Link) awaitRumour(ctx context.Context, fits func(peers.Rumour) bool) bool {
 	for {
 		changed := l.Peers.Changed()
-		if l.hasNews() {
-			return
+		if rumour, ok := l.Peers.Rumour(); ok && fits(rumour) {
+			return true
 		}
 		select {
 		case <-changed:
-		case <-timeout:
-			return
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
 }
@@ -152,13 +157,13 @@ func (l *Link) round(ctx context.Context) (reached bool, err error) {
 		if _, end := errors.AsType[fatal](failure); reached || end {
 			return reached, failure
 		}
-		if better, ok := errors.AsType[redirect](failure); !ok {
-			if err == nil {
-				err = fmt.Errorf("%s: %w", peer.Address, failure)
-			}
-		} else if better.to.ID != "" {
+		switch better, redirected := errors.AsType[redirect](failure); {
+		case !redirected && err == nil:
+			err = fmt.Errorf("%s: %w", peer.Address, failure)
+		case redirected && better.to.ID != "":
+			// The leader comes next, at our address for it, and last at the one that was given.
 			named = better.to.ID
-			queue = append([]wire.Peer{l.locate(better.to)}, append(queue, wire.Peer{ID: better.to.ID, Address: better.to.Address})...)
+			queue = slices.Concat([]wire.Peer{l.locate(better.to)}, queue, []wire.Peer{{ID: named, Address: better.to.Address}})
 		}
 	}
 	return false, err
@@ -200,14 +205,4 @@ func (l *Link) complain(err error) {
 		return
 	}
 	l.Log.Warn("cannot reach a leader; executors keep running. If that node is up, check its --advertise and the firewall", "error", err)
-}
-
-// leasedFor reports whether a set has copies that run under a lease, and the longest that one may take to stop.
-func leasedFor(set wire.Assignments) (stopTimeout time.Duration, leased bool) {
-	for _, group := range set.Groups {
-		if group.Template.OnPartition == placement.PartitionStop {
-			stopTimeout, leased = max(stopTimeout, group.Template.StopTimeout), true
-		}
-	}
-	return stopTimeout, leased
 }

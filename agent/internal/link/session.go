@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"covey/agent/internal/datadir"
 	"covey/agent/internal/keeper"
+	"covey/agent/internal/peers"
 	"covey/fsm"
 	"covey/transport"
 	"covey/transport/wire"
@@ -22,10 +22,6 @@ const (
 	sendTimeout     = 10 * time.Second
 	// A stopping agent waits this long for the leader to note that.
 	goodbyeTimeout = time.Second
-	// A node that is catching up says how far it is this often, so that it gets its vote soon.
-	catchUpPing = 25 * time.Millisecond
-	// Enough remembered peers that one is likely to outlive all the servers.
-	othersRemembered = 8
 )
 
 var (
@@ -33,6 +29,7 @@ var (
 	errSilence = errors.New("no answer")
 )
 
+// session is one stream, from its hello to its end.
 type session struct {
 	*Link
 	stream *transport.Stream[wire.LeaderMessage, wire.NodeMessage]
@@ -54,23 +51,15 @@ func (l *Link) attempt(ctx context.Context, peer wire.Peer, patience time.Durati
 	defer wg.Wait()
 	defer cancel()
 
-	news := make(chan struct{})
+	relevant, supersede := context.WithCancel(context.Background())
+	defer supersede()
 	followed := l.followed
 	wg.Go(func() {
-		for {
-			changed := l.Peers.Changed()
-			if rumour, ok := l.Peers.Rumour(); ok && rumour != followed && rumour.Leader != peer.ID {
-				close(news)
-				return
-			}
-			select {
-			case <-changed:
-			case <-streaming.Done():
-				return
-			}
+		if l.awaitRumour(streaming, func(r peers.Rumour) bool { return r != followed && r.Leader != peer.ID }) {
+			supersede()
 		}
 	})
-	s, err := l.dial(ctx, peer, patience, news)
+	s, err := l.dial(ctx, relevant, peer, patience)
 	if err != nil {
 		return false, err
 	}
@@ -94,22 +83,15 @@ func (l *Link) attempt(ctx context.Context, peer wire.Peer, patience time.Durati
 		}
 	})
 	report := sync.OnceFunc(func() { wg.Go(func() { s.report(streaming) }) })
-	err = s.run(ctx, inbox, broken, news, report)
+	err = s.run(ctx, inbox, broken, relevant.Done(), report)
 	return s.view != nil, err
 }
 
-func (l *Link) dial(ctx context.Context, peer wire.Peer, patience time.Duration, news <-chan struct{}) (*session, error) {
+// dial gives up when either context ends.
+func (l *Link) dial(ctx, relevant context.Context, peer wire.Peer, patience time.Duration) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
-	var wg sync.WaitGroup
-	defer wg.Wait()
 	defer cancel()
-	wg.Go(func() {
-		select {
-		case <-news:
-			cancel()
-		case <-ctx.Done():
-		}
-	})
+	defer context.AfterFunc(relevant, cancel)()
 	conn, err := l.Credentials.Dial(ctx, transport.ProtocolNode, peer.Address, peer.ID)
 	if err != nil {
 		return nil, err
@@ -172,121 +154,5 @@ func (s *session) report(ctx context.Context) {
 			s.stream.Close()
 			return
 		}
-	}
-}
-
-func (s *session) handle(message wire.LeaderMessage) error {
-	switch {
-	case message.Redirect != nil:
-		return redirect{*message.Redirect}
-	case s.peer.Role != wire.RoleMember:
-		return errors.New("a worker claims to lead")
-	case message.Refusal != nil && message.Refusal.Removed:
-		return fatal{ErrRemoved}
-	case message.Refusal != nil:
-		return fatal{errors.New("the mesh refuses this node: " + message.Refusal.Message)}
-	case message.WantRecord:
-		return s.send(wire.NodeMessage{Record: &s.Record})
-	}
-	if message.View != nil {
-		if err := s.takeView(*message.View); err != nil {
-			return err
-		}
-	}
-	if s.view == nil {
-		return nil
-	}
-	if message.Assignments != nil {
-		s.takeAssignments(*message.Assignments)
-	}
-	if message.Pong != nil {
-		s.takePong(*message.Pong)
-	}
-	if message.Warning != "" {
-		s.Log.Warn(message.Warning)
-	}
-	return nil
-}
-
-func (s *session) takeView(view wire.View) error {
-	last := s.Peers.View()
-	if last.Term.After(view.Term) || view.Term.Generation < s.Dir.Identity().Generation || view.Keepalive <= 0 {
-		return errors.New("it has been deposed")
-	}
-	if err := s.Replica.Accept(view); err != nil {
-		return fatal{err}
-	}
-	if s.view == nil {
-		s.Peers.Close()
-		if leader, _ := view.Server(view.Leader); view.Leader != last.Leader || !s.checkedAddress || s.complainedAt.After(s.lostAt) {
-			s.Log.Info("in touch with the leader", "leader", leader.Name)
-		}
-	}
-	s.view, s.checkedAddress = &view, true
-	s.Peers.Follow(view)
-	s.ping.Reset(0)
-	s.remember(view)
-	return nil
-}
-
-func (s *session) remember(view wire.View) {
-	remembered := datadir.Peers{View: view, Others: s.Peers.Sample(othersRemembered)}
-	if err := s.Dir.SavePeers(remembered); err != nil {
-		s.Log.Warn("cannot remember the peers for the next start", "error", err)
-	}
-}
-
-func (s *session) takeAssignments(set wire.Assignments) {
-	// Copies that this set leaves out need their lease for as long as they may take to stop.
-	if old := s.assignments.Swap(&set); old != nil {
-		if stopTimeout, leased := leasedFor(*old); leased && time.Until(s.leaseNeededUntil) < stopTimeout {
-			s.leaseNeededUntil = time.Now().Add(stopTimeout)
-		}
-	}
-	s.Keeper.Assign(set)
-	s.Assigned(set)
-	wasLeased := s.leased
-	if _, s.leased = leasedFor(set); s.leased && !wasLeased {
-		s.ping.Reset(0)
-	}
-}
-
-func (s *session) sendPing() error {
-	s.sequence++
-	s.sent[s.sequence%uint64(len(s.sent))] = keeper.Now()
-	ping := wire.Ping{Sequence: s.sequence, WantLease: s.leased || time.Now().Before(s.leaseNeededUntil), WantCertificate: s.certificateDue()}
-	next := s.view.Keepalive
-	if server, listed := s.view.Server(s.Peers.Self.ID); listed && !server.Voter {
-		ping.RaftIndex, next = s.Replica.LastIndex(), min(next, catchUpPing)
-	}
-	s.ping.Reset(next)
-	return s.send(wire.NodeMessage{Ping: &ping})
-}
-
-// certificateDue holds from half of the certificate's life on. Under a skewed
-// clock that may be always, so renewals are also kept apart.
-func (s *session) certificateDue() bool {
-	issued, expires := s.Credentials.Validity()
-	half := expires.Sub(issued) / 2
-	if !s.renewedAt.IsZero() && time.Since(s.renewedAt) < min(half/2, time.Hour) {
-		return false
-	}
-	return time.Since(issued) > half || !s.Credentials.Covers(s.Peers.Self.Address)
-}
-
-func (s *session) takePong(pong wire.Pong) {
-	if pong.Lease > 0 && s.sequence-pong.Sequence < uint64(len(s.sent)) {
-		s.Keeper.Renew(s.sent[pong.Sequence%uint64(len(s.sent))], pong.Lease)
-	}
-	if pong.Certificate == nil {
-		return
-	}
-	s.renewedAt = time.Now()
-	err := s.Credentials.Renew(pong.Certificate)
-	if err == nil {
-		err = s.Dir.Update(func(i *datadir.Identity) { i.Certificate = pong.Certificate })
-	}
-	if err != nil {
-		s.Log.Warn("cannot keep the renewed certificate", "error", err)
 	}
 }

@@ -52,8 +52,8 @@ func (d *Directory) RoundTrip(request *http.Request) (*http.Response, error) {
 	return d.transport.RoundTrip(request)
 }
 
-// Close drops idle connections, which may lead to a host that has gone silent.
-func (d *Directory) Close() { d.transport.CloseIdleConnections() }
+// CloseIdle drops idle connections, which may lead to a host that has gone silent.
+func (d *Directory) CloseIdle() { d.transport.CloseIdleConnections() }
 
 // Open sends a request to a node's agent, and returns the body of a good answer.
 // Upload is the content for a route that takes one. A refusal is a *wire.Error.

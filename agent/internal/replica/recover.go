@@ -1,0 +1,61 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+
+	"covey/agent/internal/consensus"
+	"covey/agent/internal/datadir"
+	"covey/fsm"
+)
+
+// NextGeneration is the one that a recovery on this node would begin. It differs
+// from voter to voter, so that of two recoveries at once, one stands down to the other.
+func (r *Replica) NextGeneration() (uint64, error) {
+	log := r.current.Load()
+	if log != nil {
+		for rank, server := range log.Servers() {
+			if server.ID == r.config.Peers.Self.ID {
+				return r.config.Dir.Identity().Generation + 1 + uint64(rank), nil
+			}
+		}
+	}
+	return 0, errors.New("this node holds no copy of the mesh's state")
+}
+
+// Recover makes this node the only voter of a new generation, with all that its log holds.
+func (r *Replica) Recover(generation uint64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || generation <= r.config.Dir.Identity().Generation {
+		return errors.New("the mesh changed meanwhile; look at `covey status` again")
+	}
+	// The generation comes first: a lone voter must never run in the one that the others still share.
+	err := r.config.Dir.Update(func(i *datadir.Identity) {
+		setGeneration(i, generation)
+		i.Recovering = true
+	})
+	if err != nil {
+		return err
+	}
+	r.stop()
+	r.config.Machine.Reset()
+	if err = r.open(); err != nil {
+		r.failed <- err
+	}
+	return err
+}
+
+// finishRecovery rewrites the log for a recovery that has begun, in this run or before a crash.
+// Until then the node must not speak: other voters would give up their logs on hearing its generation.
+func (r *Replica) finishRecovery() error {
+	if !r.config.Dir.Identity().Recovering {
+		return nil
+	}
+	config := r.raftConfig()
+	config.FSM = fsm.NewMachine()
+	if err := consensus.Recover(config); err != nil {
+		return fmt.Errorf("%w; the recovery goes on when this agent next starts", err)
+	}
+	return r.config.Dir.Update(func(i *datadir.Identity) { i.Recovering = false })
+}
