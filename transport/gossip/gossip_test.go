@@ -24,7 +24,7 @@ func TestRecordsOfAnySizeReachEveryone(t *testing.T) {
 			t.Errorf("d sees %+v, want digest %s", seen, n.config.Record.Digest())
 		}
 	}
-	if warnings := m.warnings.String(); warnings != "" {
+	if warnings := m.warnings(); warnings != "" {
 		t.Errorf("a healthy mesh warned: %s", warnings)
 	}
 }
@@ -104,7 +104,10 @@ func TestASeedThatComesLateIsJoined(t *testing.T) {
 func TestAHostNameCanBeAdvertised(t *testing.T) {
 	t.Parallel()
 	m := newTestMesh(t)
-	byName := func(c *Config) { c.Advertise = fmt.Sprint("localhost:", c.Port.Addr().Port()) }
+	byName := func(c *Config) {
+		at("127.0.0.1:0")(c)
+		c.Advertise = fmt.Sprint("localhost:", c.Port.Addr().Port())
+	}
 	a := m.start("a", nil, byName)
 	b := m.start("b", a, byName, withLabels(20))
 	c := m.start("c", a, byName)
@@ -155,6 +158,9 @@ func TestANodeThatGossipMissedIsMet(t *testing.T) {
 	t.Parallel()
 	m := newTestMesh(t)
 	a, b := m.start("a", nil), m.start("b", nil)
-	delegate{a.Gossip}.NotifyMsg(message{kind: kindMeta, from: b.self, body: b.meta.Load().encode()}.encode())
-	m.waitAcquainted(a, b)
+	<-b.running
+	m.waitFor("a to come and meet b", func() bool {
+		b.tell(a.self)
+		return a.knows(b) && b.knows(a)
+	})
 }

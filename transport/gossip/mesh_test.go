@@ -3,6 +3,7 @@ package gossip
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +22,8 @@ type testMesh struct {
 	testing.TB
 	authority transport.Authority
 	key       []byte
-	warnings  lockedText
+	logging   sync.Mutex // the loggers hold it while they write to logged
+	logged    strings.Builder
 }
 
 type testNode struct {
@@ -33,18 +35,23 @@ func newTestMesh(t testing.TB) *testMesh {
 	return &testMesh{TB: t, authority: must(transport.NewAuthority("mesh")), key: NewKey()}
 }
 
-// start runs a node on a free loopback port, unless its config gets a Port.
+// ownLoopback is an address that is very likely unused, so no other test takes the port of a node that has stopped.
+func ownLoopback() string {
+	return fmt.Sprintf("127.%d.%d.%d:0", 1+rand.IntN(254), rand.IntN(256), 1+rand.IntN(254))
+}
+
+// start runs a node, which joins through seed unless that is nil.
 func (m *testMesh) start(id placement.NodeID, seed *testNode, edits ...func(*Config)) *testNode {
 	key := must(transport.NewKey())
 	who := transport.Identity{Node: id, Role: wire.RoleWorker}
 	cert := must(m.authority.Issue(who, must(transport.PublicKey(key)), "", time.Now(), time.Hour))
 	config := Config{
 		Credentials: must(transport.NewCredentials(m.authority.CertDER, cert, key)),
-		Port:        must(transport.Listen("127.0.0.1:0")),
+		Port:        must(transport.Listen(ownLoopback())),
 		MeshID:      "mesh",
 		Key:         m.key,
 		Record:      wire.NodeRecord{Name: "host-" + string(id), Labels: map[string]string{"zone": "a"}},
-		Log:         hclog.New(&hclog.LoggerOptions{Output: &m.warnings, Level: hclog.Warn}),
+		Log:         hclog.New(&hclog.LoggerOptions{Output: &m.logged, Mutex: &m.logging, Level: hclog.Warn}),
 	}
 	config.Advertise = config.Port.Addr().String()
 	if seed != nil {
@@ -71,7 +78,7 @@ func (m *testMesh) start(id placement.NodeID, seed *testNode, edits ...func(*Con
 	return &testNode{Gossip: g, stop: stop}
 }
 
-// at binds the address that an earlier node had.
+// at binds a given address, such as the one that an earlier node had.
 func at(address string) func(*Config) {
 	return func(c *Config) {
 		c.Port.Close()
@@ -99,6 +106,12 @@ func (n *testNode) knows(others ...*testNode) bool {
 	return true
 }
 
+func (m *testMesh) warnings() string {
+	m.logging.Lock()
+	defer m.logging.Unlock()
+	return m.logged.String()
+}
+
 func (m *testMesh) waitFor(what string, done func() bool) {
 	m.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
@@ -123,23 +136,6 @@ func (m *testMesh) waitLeader(want placement.NodeID, nodes ...*testNode) {
 			return leader.ID == want && ok == (want != "")
 		})
 	}
-}
-
-type lockedText struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedText) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedText) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }
 
 func must[T any](value T, err error) T {

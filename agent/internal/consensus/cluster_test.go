@@ -29,7 +29,8 @@ type cluster struct {
 	ctx       context.Context
 	authority transport.Authority
 	delay     time.Duration // each way
-	warnings  lockedText
+	logging   sync.Mutex    // the loggers hold it while they write to logged
+	logged    strings.Builder
 
 	mu     sync.Mutex
 	nodes  map[placement.NodeID]*node
@@ -63,7 +64,7 @@ func (c *cluster) start(id placement.NodeID, edits ...func(*Config)) *node {
 		Credentials:     must(transport.NewCredentials(c.authority.CertDER, cert, key)),
 		Resolve:         func(to placement.NodeID) (string, bool) { return c.relay(id, to), true },
 		NewerGeneration: n.newer.Store,
-		Log:             hclog.New(&hclog.LoggerOptions{Name: string(id), Output: &c.warnings, Level: hclog.Warn}),
+		Log:             hclog.New(&hclog.LoggerOptions{Name: string(id), Output: &c.logged, Mutex: &c.logging, Level: hclog.Warn}),
 	}
 	for _, edit := range edits {
 		edit(&n.config)
@@ -91,14 +92,33 @@ func (n *node) open() {
 
 // found starts a cluster in which all vote, and the first leads.
 func (c *cluster) found(ids ...placement.NodeID) []*node {
-	nodes := []*node{c.start(ids[0])}
-	c.check(nodes[0].Bootstrap())
-	for _, id := range ids[1:] {
+	return c.foundOn(c.start(ids[0]), ids[1:]...)
+}
+
+func (c *cluster) foundOn(founder *node, others ...placement.NodeID) []*node {
+	c.check(founder.Bootstrap())
+	nodes := []*node{founder}
+	for _, id := range others {
 		nodes = append(nodes, c.start(id))
 		c.onLeader(nodes, func(n *node) error { return n.AddNonvoter(c.ctx, id) })
+		c.waitFor(string(id)+" to hold the log", func() bool { return nodes[len(nodes)-1].LastIndex() > 0 })
 		c.onLeader(nodes, func(n *node) error { return n.AddVoter(c.ctx, id) })
 	}
+	c.crown(founder, nodes)
 	return nodes
+}
+
+// crown moves leadership to a node. On a slow disk a transfer may fail and still happen, or succeed for another.
+func (c *cluster) crown(heir *node, nodes []*node) {
+	c.Helper()
+	c.waitFor(string(heir.config.ID)+" to lead", func() bool {
+		for _, n := range without(nodes, heir) {
+			if n.Confirm(c.ctx) == nil {
+				_ = n.Transfer(c.ctx, heir.config.ID)
+			}
+		}
+		return heir.Confirm(c.ctx) == nil
+	})
 }
 
 // onLeader tries until one of the nodes succeeds, and returns that one.
@@ -129,11 +149,17 @@ func (c *cluster) waitHolds(word string, nodes ...*node) {
 	}
 }
 
+func (c *cluster) warnings() string {
+	c.logging.Lock()
+	defer c.logging.Unlock()
+	return c.logged.String()
+}
+
 func (c *cluster) waitFor(what string, done func() bool) {
 	c.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			c.Fatalf("gave up waiting for %s; warnings:\n%s", what, c.warnings.String())
+			c.Fatalf("gave up waiting for %s; warnings:\n%s", what, c.warnings())
 		}
 	}
 }
@@ -227,23 +253,6 @@ type frozenList []string
 
 func (f frozenList) Persist(sink raft.SnapshotSink) error { return json.NewEncoder(sink).Encode(f) }
 func (frozenList) Release()                               {}
-
-type lockedText struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedText) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedText) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {

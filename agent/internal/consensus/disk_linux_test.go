@@ -22,10 +22,10 @@ func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
 	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
 	c := newCluster(t)
 	a := c.start("a", func(config *Config) { config.Dir = disk })
-	c.check(a.Bootstrap())
-	c.write("before", a)
-	others := []*node{c.start("b"), c.start("c")}
-	c.check(errors.Join(a.AddVoter(c.ctx, "b"), a.AddVoter(c.ctx, "c")))
+	nodes := c.foundOn(a, "b", "c")
+	others := without(nodes, a)
+	c.write("before", nodes...)
+	c.waitHolds("before", nodes...)
 
 	filler := filepath.Join(disk, "filler")
 	if err := os.WriteFile(filler, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
@@ -37,7 +37,7 @@ func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
 	}
 	c.write(large, others...)
 	c.write("during", others...)
-	if warnings := c.warnings.String(); !strings.Contains(warnings, "free space") {
+	if warnings := c.warnings(); !strings.Contains(warnings, "free space") {
 		t.Errorf("the warnings name no remedy:\n%s", warnings)
 	}
 

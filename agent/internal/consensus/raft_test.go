@@ -3,9 +3,9 @@ package consensus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"covey/placement"
@@ -34,7 +34,7 @@ func TestWritesSurviveTheLeaderQuietly(t *testing.T) {
 	if got := leader.list.read(); !slices.Equal(got, []string{"before", "after"}) {
 		t.Errorf("the old leader holds %v", got)
 	}
-	if warnings := c.warnings.String(); warnings != "" {
+	if warnings := c.warnings(); warnings != "" {
 		t.Errorf("founding, joining and an election warned:\n%s", warnings)
 	}
 }
@@ -102,40 +102,44 @@ func TestLeadFollowsTheTerms(t *testing.T) {
 	nodes := c.found("a", "b", "c")
 	first := c.write("earlier", nodes...)
 	second := without(nodes, first)[0]
-	events := make(chan string, 16)
+	var inOffice [3]atomic.Bool
 	var leading sync.WaitGroup
-	for _, n := range []*node{first, second} {
+	for i, n := range nodes {
 		leading.Go(func() {
 			n.Lead(c.ctx, func(term context.Context) {
-				events <- fmt.Sprint(n.config.ID, " begins with ", n.list.read())
+				if held := n.list.read(); inOffice[i].Swap(true) || !slices.Contains(held, "earlier") {
+					t.Errorf("%s begins a term within another, or too early, with %v", n.config.ID, held)
+				}
 				<-term.Done()
-				events <- fmt.Sprint(n.config.ID, " ends")
+				inOffice[i].Store(false)
 			})
 		})
 	}
-	expect := func(want ...string) {
-		t.Helper()
-		for range want {
-			if got := <-events; !slices.Contains(want, got) {
-				t.Fatalf("got %q, want %q", got, want)
+	aloneInOffice := func(want *node) bool {
+		for i, n := range nodes {
+			if inOffice[i].Load() != (n == want) {
+				return false
 			}
 		}
+		return true
 	}
-	expect(fmt.Sprint(first.config.ID, " begins with [earlier]"))
+	c.waitFor("the first term", func() bool { c.crown(first, nodes); return aloneInOffice(first) })
 	if first.Transfer(c.ctx, "stranger") == nil {
 		t.Error("leadership went to a stranger")
 	}
-	c.waitFor("the transfer", func() bool { return first.Transfer(c.ctx, second.config.ID) == nil })
-	expect(fmt.Sprint(first.config.ID, " ends"), fmt.Sprint(second.config.ID, " begins with [earlier]"))
-	c.check(second.Demote(c.ctx, first.config.ID))
+	c.waitFor("the second term", func() bool { c.crown(second, nodes); return aloneInOffice(second) })
+	rest := without(nodes, first)
+	c.onLeader(rest, func(n *node) error { return n.Demote(c.ctx, first.config.ID) })
 	c.waitFor("the demoted to hear of it", func() bool { return slices.Contains(first.Servers(), Server{ID: first.config.ID}) })
-	c.check(second.Remove(c.ctx, first.config.ID))
-	if servers := second.Servers(); len(servers) != 2 {
+	if servers := c.onLeader(rest, func(n *node) error { return n.Remove(c.ctx, first.config.ID) }).Servers(); len(servers) != 2 {
 		t.Errorf("the servers are %v", servers)
 	}
-	c.check(errors.Join(first.Close(), second.Close()))
-	leading.Wait()
-	expect(fmt.Sprint(second.config.ID, " ends"))
+	for _, n := range nodes {
+		c.check(n.Close())
+	}
+	if leading.Wait(); !aloneInOffice(nil) {
+		t.Error("a term outlasted Lead")
+	}
 }
 
 func TestSnapshotsBoundTheLogAndFeedNewcomers(t *testing.T) {
