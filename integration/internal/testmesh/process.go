@@ -1,7 +1,6 @@
 package testmesh
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -37,8 +36,8 @@ func (p Process) String() string {
 
 // Alive reports whether this very process still runs.
 func (p Process) Alive() bool {
-	_, started, alive := readStat(p.PID)
-	return alive && started == p.started
+	now := readStat(p.PID)
+	return now.alive && now.started == p.started
 }
 
 // Signal sends a signal to this very process, if it still runs.
@@ -121,41 +120,4 @@ func (m *Mesh) scan(dir string) []Process {
 	found = slices.DeleteFunc(found, func(p Process) bool { return !p.Alive() })
 	slices.SortFunc(found, func(a, b Process) int { return cmp.Or(cmp.Compare(a.ID(), b.ID()), cmp.Compare(a.PID, b.PID)) })
 	return found
-}
-
-// readProcess reads a process if it bears the marker. Marks is the text that was searched.
-// Files that cannot be read belong to a process that has ended, or to another user.
-func readProcess(pid int, marker string) (p Process, marks string, ok bool) {
-	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	if !bytes.Contains(environ, []byte(marker)) && !bytes.Contains(cmdline, []byte(marker)) {
-		return p, "", false
-	}
-	p = Process{PID: pid, Args: splitNul(cmdline), Env: map[string]string{}}
-	for _, entry := range splitNul(environ) {
-		name, value, _ := strings.Cut(entry, "=")
-		p.Env[name] = value
-	}
-	marks = p.Env["PATH"] + ":" + p.Env["HOME"] + "/"
-	if p.isKeeper() {
-		marks += string(cmdline)
-	}
-	p.Parent, p.started, ok = readStat(pid)
-	return p, marks, ok && strings.Contains(marks, marker)
-}
-
-func splitNul(text []byte) []string {
-	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
-}
-
-func readStat(pid int) (parent int, started string, alive bool) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// Fields count from the state, since the name before it may hold anything.
-	const stateField, parentField, startField = 0, 1, 19
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= startField || fields[stateField] == "Z" || fields[stateField] == "X" {
-		return 0, "", false
-	}
-	parent, _ = strconv.Atoi(fields[parentField])
-	return parent, fields[startField], true
 }
