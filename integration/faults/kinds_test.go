@@ -32,8 +32,9 @@ var kinds = []kind{
 	{name: "stop agent", inflict: stopAgent},
 	{name: "freeze agent", inflict: func(_ *trial, v victims) func() { v.first.Freeze(); return v.first.Thaw }},
 	{name: "new address", inflict: func(tr *trial, v victims) func() {
-		defer v.first.Host.ChangeAddress()
-		return tr.down((*testmesh.Agent).Kill, v.first)
+		heal := tr.down((*testmesh.Agent).Kill, v.first)
+		v.first.Host.ChangeAddress()
+		return heal
 	}},
 	{name: "full disk", inflict: fillDisk},
 	{name: "isolate", inflict: func(tr *trial, v victims) func() { return tr.mesh.Net.Partition(v.first.Host) }},

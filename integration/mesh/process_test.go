@@ -80,7 +80,7 @@ func TestExecutorsRestartAndStop(t *testing.T) {
 name: stubborn
 executors:
   worker:
-    command: "echo hello from $$; trap 'touch NOTES/term' TERM; touch NOTES/ready-$$; while :; do sleep 600 & wait; done"
+    command: "echo hello from $$; trap ': >NOTES/term' TERM; touch NOTES/ready-$$; while :; do sleep 600 & wait; done"
     stop_timeout: 1s
 `, "NOTES", notes))
 

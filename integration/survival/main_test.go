@@ -4,6 +4,7 @@ package survival_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -137,12 +138,27 @@ func waitTolerance(m *testmesh.Mesh, failures int) {
 	})
 }
 
+// waitKnown waits until the processes match the plan, and the voter's own copy
+// holds that plan. A commit needs only a majority, so one voter may lag behind it.
+func waitKnown(t *testing.T, m *testmesh.Mesh, voter *testmesh.Agent) wire.Status {
+	t.Helper()
+	status := m.WaitConverged()
+	testmesh.Eventually(t, voter.Name+" holds the plan", func() error {
+		known, err := voter.Client.Status(t.Context(), wire.StatusQuery{Stale: true})
+		if err == nil && known.PlanVersion < status.PlanVersion {
+			return fmt.Errorf("it has version %d of %d", known.PlanVersion, status.PlanVersion)
+		}
+		return err
+	})
+	return status
+}
+
 // waitExit waits for an agent that should end by itself.
 func waitExit(t *testing.T, a *testmesh.Agent) testmesh.Result {
 	t.Helper()
 	testmesh.Eventually(t, "agent "+a.Name+" exits", func() error {
 		if a.Running() {
-			return fmt.Errorf("it runs")
+			return errors.New("it runs")
 		}
 		return nil
 	})

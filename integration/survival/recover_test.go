@@ -11,21 +11,6 @@ import (
 	"covey/transport/wire"
 )
 
-// waitKnown waits until the processes match the plan, and the voter's own copy
-// holds that plan. A commit needs only a majority, so one voter may lag behind it.
-func waitKnown(t *testing.T, m *testmesh.Mesh, voter *testmesh.Agent) wire.Status {
-	t.Helper()
-	status := m.WaitConverged()
-	testmesh.Eventually(t, voter.Name+" holds the plan", func() error {
-		known, err := voter.Client.Status(t.Context(), wire.StatusQuery{Stale: true})
-		if err == nil && known.PlanVersion < status.PlanVersion {
-			return fmt.Errorf("it has version %d of %d", known.PlanVersion, status.PlanVersion)
-		}
-		return err
-	})
-	return status
-}
-
 func TestTwoOfThreeVotersAreDestroyed(t *testing.T) {
 	t.Parallel()
 	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: quickLoss})
@@ -135,6 +120,7 @@ func TestRecoveryRunsOnTheFreshestSurvivor(t *testing.T) {
 	rest := m.Live(leader)
 	behind, ahead := rest[0], rest[1]
 	leader.Apply(sleepers("etl", 5))
+	waitKnown(t, m, behind)
 	behind.Stop()
 	rest[2].Stop() // so that every commit needs the one that is ahead
 	leader.Must("scale", "etl", "6", "--detach")

@@ -91,9 +91,10 @@ func TestScaleInTakesTheExecutorThatCannotStart(t *testing.T) {
 	m := testmesh.Start(t, 1, testmesh.Options{})
 	a := m.Agents[0]
 	a.RunInput("{name: etl, executors: {worker: {count: 3, command: '[ $COVEY_INDEX != 1 ] && exec sleep 600'}}}", "apply", "-", "--detach").Want(0)
+	// At each new start it seems sound for a moment, so the scale must fall within a long delay.
 	m.WaitStatus("one is broken", func(status wire.Status) error {
 		app := testmesh.App(status, "etl")
-		if len(app.Executors) != 3 || app.Executors[1].Restarts < 2 || app.Groups["worker"].Running < 2 {
+		if len(app.Executors) != 3 || app.Executors[1].Restarts < 4 || app.Executors[1].State != wire.StateRestarting || app.Groups["worker"].Running < 2 {
 			return fmt.Errorf("the app is %+v", app)
 		}
 		return nil

@@ -60,7 +60,7 @@ func TestRollingUpgradeThroughMixedVersions(t *testing.T) {
 		last.Binary = later
 		last.Start()
 		m.WaitReady()
-		last.Must("status", "--stale") // returns once it has caught up
+		waitKnown(t, m, last) // so that its parting snapshot holds the new command
 		last.Stop()
 	}
 	last.Start()

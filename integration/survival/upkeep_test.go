@@ -61,6 +61,7 @@ func TestDrainMovesAFewAtATimeAndUndrainReopens(t *testing.T) {
 	waitAllOn(t, stays, "etl", 7)
 
 	stays.Must("node", "undrain", drained.Name)
+	m.WaitReady(drained)
 	stays.Must("scale", "etl", "8")
 	waitAllOn(t, drained, "etl", 1)
 	wantAlive(t, bystanders)
