@@ -21,11 +21,13 @@ type Build struct {
 	Overlay map[string]string
 }
 
-var binaries struct {
-	sync.Mutex
-	scratch *scratch // lasts as long as the process
-	built   map[string]func() (string, error)
-}
+var (
+	// binariesDir lasts as long as the process.
+	binariesDir = sync.OnceValues(newScratch)
+
+	buildsMu sync.Mutex
+	builds   = map[string]func() (path string, err error){}
+)
 
 // Binary returns the path of the binary under test, which any user may run.
 func Binary(t testing.TB) string {
@@ -37,21 +39,19 @@ func Binary(t testing.TB) string {
 func (b Build) Binary(t testing.TB) string {
 	t.Helper()
 	root := Root(t)
-	binaries.Lock()
-	defer binaries.Unlock()
-	if binaries.scratch == nil {
-		made, err := newScratch()
-		if err != nil {
-			t.Fatal(err)
-		}
-		binaries.scratch, binaries.built = made, map[string]func() (string, error){}
+	parent, err := binariesDir()
+	if err != nil {
+		t.Fatal(err)
 	}
-	key := fmt.Sprint(b)
-	if binaries.built[key] == nil {
-		dir := filepath.Join(binaries.scratch.dir, fmt.Sprint(len(binaries.built)))
-		binaries.built[key] = sync.OnceValues(func() (string, error) { return filepath.Join(dir, "covey"), b.install(root, dir) })
+	buildsMu.Lock()
+	build := builds[fmt.Sprint(b)]
+	if build == nil {
+		dir := filepath.Join(parent.dir, fmt.Sprint(len(builds)))
+		build = sync.OnceValues(func() (string, error) { return filepath.Join(dir, "covey"), b.install(root, dir) })
+		builds[fmt.Sprint(b)] = build
 	}
-	path, err := binaries.built[key]()
+	buildsMu.Unlock() // so that tests of other variants go on meanwhile
+	path, err := build()
 	if err != nil {
 		t.Fatalf("build covey: %v", err)
 	}
