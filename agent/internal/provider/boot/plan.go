@@ -18,7 +18,7 @@ import (
 // DefaultDir holds covey and its data on a machine.
 const DefaultDir = "/opt/covey"
 
-// ProviderDir, in a head's directory, holds the files that its provider needs.
+// ProviderDir is the folder in a head's directory that holds the files which its provider needs.
 const ProviderDir = "provider"
 
 // Architectures are those that agents run on.
