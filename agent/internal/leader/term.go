@@ -93,4 +93,3 @@ func (t *Term) Read(ctx context.Context) (fsm.State, error) {
 func (t *Term) Picture(state fsm.State) status.Source {
 	return status.From(state, t.Hub.View(), t.Hub).With(&t.AutoscaleErrors)
 }
-

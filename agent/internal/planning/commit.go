@@ -19,8 +19,8 @@ const (
 
 // commit writes the Txns, in order, in as few entries as their size allows.
 func (w *Writer) commit(term context.Context, txns []fsm.Txn) error {
-	w.committing.Lock()
-	defer w.committing.Unlock()
+	w.committing <- struct{}{}
+	defer func() { <-w.committing }()
 	for first := true; len(txns) > 0; first = false {
 		count := 0
 		for size := 0; count < len(txns) && size < maxEntryBytes; count++ {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -87,8 +86,8 @@ type Writer struct {
 	requests chan *waiting
 	bell     notify.Bell
 	ended    chan struct{}
-	// committing is held from the first entry of a pass to its last.
-	committing sync.Mutex
+	// committing is full from the first entry of a pass to its last. Unlike a mutex, it is handed on in turn.
+	committing chan struct{}
 
 	// busy is how many requests were in the last pass or waited behind it, and lingerUntil how long that counts.
 	busy        int
@@ -100,6 +99,7 @@ func NewWriter(log Log, machine *fsm.Machine, timings Timings, logger hclog.Logg
 	return &Writer{
 		log: log, machine: machine, logger: logger, timings: timings,
 		requests: make(chan *waiting, maxWaitingRequests), bell: notify.NewBell(), ended: make(chan struct{}),
+		committing: make(chan struct{}, 1),
 	}
 }
 
@@ -108,8 +108,8 @@ func (w *Writer) Wake() { w.bell.Ring() }
 
 // AwaitCommit returns once no pass is half committed.
 func (w *Writer) AwaitCommit() {
-	w.committing.Lock()
-	defer w.committing.Unlock()
+	w.committing <- struct{}{}
+	<-w.committing
 }
 
 // Submit returns once the request is committed or refused. Either answer is
