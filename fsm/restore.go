@@ -30,7 +30,7 @@ type Restore struct {
 
 // RestoreOf returns the command that restores a backup.
 func RestoreOf(backup State) Restore {
-	command := Restore{Plan: backup.Plan.Export(), History: maps.Collect(backup.history.All()), LabelEdits: map[string]map[string]*string{}}
+	command := Restore{Plan: backup.Plan.ExportForAdopt(), History: maps.Collect(backup.history.All()), LabelEdits: map[string]map[string]*string{}}
 	for member := range backup.Members() {
 		if len(member.LabelEdits) > 0 {
 			command.LabelEdits[member.Node.Name] = member.LabelEdits

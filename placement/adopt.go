@@ -1,9 +1,6 @@
 package placement
 
-import (
-	"reflect"
-	"slices"
-)
+import "reflect"
 
 func (s ledger) RaiseEpochs(floor uint64) ledger {
 	s.epoch = max(s.epoch, floor)
@@ -11,72 +8,62 @@ func (s ledger) RaiseEpochs(floor uint64) ledger {
 }
 
 func (s ledger) Adopt(backup ledger, epochFloor uint64) ledger {
-	e := s.edit()
-	for name := range s.apps.All() {
-		for _, r := range s.recordsOf(name) {
-			e.swap(r, nil)
-		}
-		e.enrol(e.app(name), false)
-	}
-	e.ledger = ledger{
+	l := ledger{
 		version: max(s.version, backup.version), epoch: max(s.epoch, backup.epoch, epochFloor), arrivals: backup.arrivals,
-		hosts: e.hosts, names: e.names, byFree: e.byFree, heads: e.heads, stopping: e.stopping, shapes: backup.shapes,
-	}
+		hosts: s.hosts, names: s.names, byFree: s.byFree, heads: s.heads, stopping: s.stopping, shapes: backup.shapes,
+	}.edit().load()
 	for q := range backup.queues.Values() {
-		e.putQueue(q.Queue)
+		l.putQueue(q.Queue)
 	}
-	for a := range backup.apps.Values() {
-		e.adoptApp(a, s.app(a.Spec.Name))
-		e.adoptCopies(a, &backup, &s)
+	for saved := range backup.apps.Values() {
+		l.adoptApp(saved, &backup, &s)
 	}
+	l.store()
 	for name := range s.apps.All() {
 		for _, r := range s.recordsOf(name) {
-			now := e.record(r.ID)
-			if stays := now != nil && !now.Phase.Finished(); !stays && !r.Phase.Finished() && r.standing != onDownNode {
-				e.setStopping(Stopping{r.ID, r.Node, r.Epoch, r.Size}, true)
+			now := l.record(r.ID)
+			if stays := now != nil && !now.Phase.Finished(); !stays {
+				l.awaitEnd(r)
 			}
 		}
 	}
-	e.recheckAll()
-	return e.done()
+	return l.done()
 }
 
-// adoptApp adds a backup's app with no copies. present is the app of that name that it replaces, or nil.
-func (e *editor) adoptApp(saved, present *app) {
+func (l loader) adoptApp(saved *app, backup, present *ledger) {
 	a := &app{App: saved.App, arrival: saved.arrival, turn: saved.turn}
-	if present != nil {
-		a.Version = max(a.Version, present.Version+uint64(one(!reflect.DeepEqual(a.Spec, present.Spec))))
+	if old := present.app(a.Spec.Name); old != nil {
+		a.Version = max(a.Version, old.Version+uint64(one(!reflect.DeepEqual(a.Spec, old.Spec))))
 	}
-	for g := range saved.groups.Values() {
-		a.sumIn(e.batch, &group{rules: g.rules, spec: g.spec, current: g.current, inFile: g.inFile, since: g.since})
-	}
-	e.enrol(a, true)
-	e.putApp(a)
-}
-
-func (e *editor) adoptCopies(saved *app, backup, present *ledger) {
-	name := saved.Spec.Name
-	for _, r := range backup.recordsOf(name) {
-		if r.Phase.Finished() {
-			e.swap(nil, r)
-		}
-	}
-	if present.app(name) != nil {
-		for _, r := range present.recordsOf(name) {
-			g := e.group(name, r.ID.Group)
-			if g != nil && g.record(r.ID.Index) == nil && reflect.DeepEqual(r.made.Template, g.current.Template) {
-				kept := *r
-				kept.made, kept.Revision, kept.outdated = g.current, g.current.number, false
-				e.swap(nil, &kept)
+	for was := range saved.groups.Values() {
+		g := &group{rules: was.rules, spec: was.spec, current: was.current, inFile: was.inFile, since: was.since}
+		for r := range was.records.Values() {
+			if r.Phase.Finished() {
+				l.loadCopy(g, r)
 			}
 		}
+		if old := present.group(g.app, g.name); old != nil {
+			l.keepAlike(g, old)
+		}
+		// A copy that may not run twice, and had a place in the backup, may have run since.
+		for r := range was.records.Values() {
+			if r.runsOnce() && g.record(r.ID.Index) == nil {
+				l.loadCopy(g, backup.ended(r, PhaseFailed, lostExit("it was running when the backup was made")))
+			}
+		}
+		l.loadGroup(a, g)
 	}
-	// A copy that may not run twice, and had a place in the backup, may have run since.
-	for _, r := range slices.DeleteFunc(backup.recordsOf(name), func(r *record) bool { return !r.runsOnce() }) {
-		if e.record(r.ID) == nil {
-			lost := record{Executor: r.Executor, made: r.made, nodeName: backup.NodeName(r.Executor)}
-			lost.Phase, lost.Exit = PhaseFailed, &Exit{Code: -1, Reason: ExitLost, Message: "it was running when the backup was made"}
-			e.swap(nil, &lost)
+	l.loadApp(a)
+}
+
+// keepAlike gives g those of old's copies that were made from a template like its own.
+func (l loader) keepAlike(g, old *group) {
+	alike := likeness{}
+	for r := range old.records.Values() {
+		if g.record(r.ID.Index) == nil && alike.of(r.made, g.current) {
+			kept := *r
+			kept.made, kept.Revision, kept.outdated = g.current, g.current.number, false
+			l.loadCopy(g, &kept)
 		}
 	}
 }

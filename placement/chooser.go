@@ -77,26 +77,31 @@ func (p *pass) chooser(r request, want int, accept func(*host) bool) *chooser {
 		c.gpus = p.fragmentation()
 	}
 	p.gather(c, func(h *host) bool { return h.admits(r.demand) && accept(h) && !p.paused(h.ID) })
-
-	label := r.spec.SpreadBy
-	loads := p.domainLoads(r.group, label)
-	if r.leaving != nil && label != "" {
-		loads[domainOf(p.host(r.leaving.Node), label)]--
-	}
-	members := map[string][]candidate{"": c.gathered}
-	if label != "" {
-		members[""] = nil
-		for _, each := range c.gathered {
-			members[each.Labels[label]] = append(members[each.Labels[label]], each)
-		}
-	}
-	c.domains = pqueue.New(byLoad)
-	for value, hosts := range members {
-		if len(hosts) > 0 {
-			c.domains.Push(&domain{loads[value], pqueue.New(byRank, hosts...)})
-		}
-	}
+	c.domains = pqueue.New(byLoad, p.domainsOf(c)...)
 	return c
+}
+
+// domainsOf divides the gathered hosts by their value of the spread_by label.
+func (p *pass) domainsOf(c *chooser) (domains []*domain) {
+	label := c.spec.SpreadBy
+	if len(c.gathered) == 0 {
+		return nil
+	}
+	if label == "" {
+		return []*domain{{hosts: pqueue.New(byRank, c.gathered...)}}
+	}
+	loads := p.domainLoads(c.group, label)
+	if c.leaving != nil {
+		loads[domainOf(p.host(c.leaving.Node), label)]--
+	}
+	members := map[string][]candidate{}
+	for _, each := range c.gathered {
+		members[each.Labels[label]] = append(members[each.Labels[label]], each)
+	}
+	for value, hosts := range members {
+		domains = append(domains, &domain{loads[value], pqueue.New(byRank, hosts...)})
+	}
+	return domains
 }
 
 // gather walks the index only until no later host could be among the choices.

@@ -57,10 +57,12 @@ func cloneMap[V any](m map[string]V) map[string]V {
 }
 
 func sortedKeys[V any](m map[string]V) []string {
-	if len(m) == 0 {
-		return nil // most are, and this allocates nothing
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key) // slices.Sorted allocates four times for one key
 	}
-	return slices.Sorted(maps.Keys(m))
+	slices.Sort(keys)
+	return keys
 }
 
 // every stops at the first item that fails.

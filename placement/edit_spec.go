@@ -34,7 +34,9 @@ func (e *editor) setSpec(spec AppSpec, inFile map[string]asked, now time.Time) {
 		if numbers, ok := inFile[name]; ok {
 			g.inFile = numbers
 		}
-		e.noteRequest(old.group(name), g, now)
+		if was := old.group(name); was == nil || !reflect.DeepEqual(was.spec, g.spec) {
+			e.noteRequest(was, g, now)
+		}
 		a.sumIn(e.batch, g)
 	}
 	e.enrol(&a, true)
@@ -64,16 +66,13 @@ func (e *editor) lift(old *app, spec AppSpec, specs map[string]*GroupSpec) (lift
 // setDown puts lifted copies back under their groups' new rules and templates.
 func (e *editor) setDown(lifted []*record, old *app) {
 	var nodes []NodeID
-	differs := map[*revision]bool{}
+	alike := likeness{}
 	for _, r := range lifted {
 		g, next := e.group(r.ID.App, r.ID.Group), *r
 		if running := !r.Phase.Finished(); running {
 			nodes = append(nodes, r.Node)
 			if g.current != old.group(g.name).current && !r.runsOnce() {
-				if _, known := differs[r.made]; !known {
-					differs[r.made] = !reflect.DeepEqual(r.made.Template, g.current.Template)
-				}
-				next.outdated = differs[r.made]
+				next.outdated = !alike.of(r.made, g.current)
 			}
 		}
 		e.swap(nil, &next)
@@ -96,11 +95,8 @@ func respecified(old *group, a AppSpec, name string, spec *GroupSpec) *group {
 	return &g
 }
 
-// noteRequest starts the group's wait for near nodes, and remembers what shapes are asked for.
+// noteRequest starts a new or changed group's wait for near nodes, and remembers what shapes are asked for.
 func (e *editor) noteRequest(old, g *group, now time.Time) {
-	if old != nil && reflect.DeepEqual(old.spec, g.spec) {
-		return
-	}
 	if old == nil || old.waiting() == 0 || !reflect.DeepEqual(old.spec.Near, g.spec.Near) {
 		g.since = now.UTC()
 	}

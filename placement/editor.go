@@ -129,19 +129,27 @@ func (e *editor) amend(r *record, change func(*record)) {
 // retire takes a copy out of the plan and awaits its end; next, if any, takes its ID.
 func (e *editor) retire(r, next *record) {
 	e.swap(r, next)
+	e.awaitEnd(r)
+	e.recheckIfMisfitted(r.Node)
+}
+
+// awaitEnd lists a copy that has left the plan as stopping, if its node can still say so.
+func (e *editor) awaitEnd(r *record) {
 	if !r.Phase.Finished() && r.standing != onDownNode {
 		e.setStopping(Stopping{r.ID, r.Node, r.Epoch, r.Size}, true)
 	}
-	e.recheckIfMisfitted(r.Node)
 }
 
 // fail ends a copy for good, as lost.
 func (e *editor) fail(r *record, why string) {
-	e.retire(r, e.ended(r, PhaseFailed, &Exit{Code: -1, Reason: ExitLost, Message: why}))
+	e.retire(r, e.ended(r, PhaseFailed, lostExit(why)))
 }
 
-func (e *editor) ended(r *record, phase Phase, exit *Exit) *record {
-	next := record{Executor: r.Executor, made: r.made, nodeName: e.host(r.Node).Name}
+func lostExit(why string) *Exit { return &Exit{Code: -1, Reason: ExitLost, Message: why} }
+
+// ended returns what is left of a copy once it has finished.
+func (s *ledger) ended(r *record, phase Phase, exit *Exit) *record {
+	next := record{Executor: r.Executor, made: r.made, nodeName: s.host(r.Node).Name}
 	next.Phase, next.Exit = phase, exit
 	return &next
 }

@@ -3,7 +3,6 @@ package placement
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
 )
 
 // fragmentation measures how much of a host's free GPU the shapes seen so far
@@ -160,7 +159,7 @@ func (c *labelCache) trim(hosts int) {
 }
 
 func (c *labelCache) number(s Selector) int {
-	text := strings.Join(s, "\x00")
+	text := s.key()
 	n, known := c.numbers[text]
 	if !known {
 		n = len(c.matchers)

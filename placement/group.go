@@ -2,6 +2,7 @@ package placement
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"sort"
 	"time"
@@ -13,6 +14,18 @@ import (
 type revision struct {
 	Template
 	number uint64
+}
+
+// likeness compares two revisions' templates once, however many copies share them.
+type likeness map[[2]*revision]bool
+
+func (known likeness) of(a, b *revision) bool {
+	alike, ok := known[[2]*revision{a, b}]
+	if !ok {
+		alike = reflect.DeepEqual(a.Template, b.Template)
+		known[[2]*revision{a, b}] = alike
+	}
+	return alike
 }
 
 // standing is the condition of a copy's node.

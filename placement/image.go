@@ -54,7 +54,18 @@ type copyImage struct {
 	Moved    bool   `json:"moved,omitzero"`
 }
 
-func (s ledger) Export() Image {
+func (s ledger) Export() Image { return s.export(func(*record) bool { return true }) }
+
+func (s ledger) ExportForAdopt() Image {
+	image := s.export(func(r *record) bool { return r.Phase.Finished() || r.runsOnce() })
+	image.Stopping = nil
+	image.Nodes = slices.DeleteFunc(image.Nodes, func(n Node) bool {
+		return !slices.ContainsFunc(slices.Collect(s.host(n.ID).tenants()), tenant.runsOnce)
+	})
+	return image
+}
+
+func (s ledger) export(keep func(*record) bool) Image {
 	image := Image{Format: imageFormat, Version: s.version, Epoch: s.epoch, Arrivals: s.arrivals,
 		Nodes: slices.Collect(s.Nodes()), Shapes: slices.Collect(s.shapes.Values())}
 	for q := range s.queues.Values() {
@@ -65,7 +76,7 @@ func (s ledger) Export() Image {
 	for a := range s.apps.Values() {
 		out := appImage{App: a.App, Arrival: a.arrival}
 		for g := range a.groups.Values() {
-			out.Groups = append(out.Groups, g.export())
+			out.Groups = append(out.Groups, g.export(keep))
 		}
 		image.Apps = append(image.Apps, out)
 	}
@@ -75,11 +86,14 @@ func (s ledger) Export() Image {
 	return image
 }
 
-func (g *group) export() groupImage {
+func (g *group) export(keep func(*record) bool) groupImage {
 	out := groupImage{Name: g.name, Revision: g.current.number, Since: g.since,
 		FileCount: g.inFile.count, FileTotalMilliCores: g.inFile.totalMilliCores}
 	seen := map[uint64]bool{g.current.number: true}
 	for r := range g.records.Values() {
+		if !keep(r) {
+			continue
+		}
 		out.Copies = append(out.Copies, copyImage{r.Executor, r.nodeName, r.outdated, r.moved})
 		if !seen[r.Revision] {
 			seen[r.Revision] = true

@@ -12,19 +12,19 @@ func importImage(image Image) (ledger, error) {
 		return ledger{}, invalid("the plan has format %d, and this covey knows only up to %d; upgrade covey", image.Format, imageFormat)
 	}
 	e := ledger{version: image.Version, epoch: image.Epoch, arrivals: image.Arrivals}.edit()
-	im := importer{e, map[NodeID]*host{}, map[uint64]bool{}, map[uint64]bool{}}
+	im := importer{loader{editor: e}, map[uint64]bool{}, map[uint64]bool{}}
 	err := cmp.Or(importEach(image.Nodes, im.addNode), importEach(image.Queues, im.addQueue), importEach(image.Shapes, im.addShape))
 	if err == nil {
+		im.loader = e.load()
 		err = importEach(image.Apps, im.addApp)
 	}
 	if err == nil {
-		im.storeFilled()
+		im.store()
 		err = importEach(image.Stopping, im.addStopping)
 	}
 	if err != nil {
 		return ledger{}, invalid("the stored plan is damaged: %v", err)
 	}
-	e.recheckAll()
 	return e.snapshot(), nil
 }
 
@@ -37,10 +37,9 @@ func importEach[T any](items []T, add func(T) error) error {
 	return nil
 }
 
-// importer fills each group and host in place, and stores it once: a swap for each copy costs several times as much.
+// importer checks each part of an Image before it loads it.
 type importer struct {
-	*editor
-	filled  map[NodeID]*host
+	loader
 	arrived map[uint64]bool
 	stopped map[uint64]bool // epochs of copies that are, or may become, Stopping
 }
@@ -53,7 +52,6 @@ func (im importer) addNode(n Node) error {
 		return err
 	}
 	im.putNode(n.normal())
-	im.filled[n.ID] = new(*im.host(n.ID))
 	return nil
 }
 
@@ -96,21 +94,10 @@ func (im importer) addApp(image appImage) error {
 		if err := im.addCopies(g, in); err != nil {
 			return err
 		}
-		a.sumIn(im.batch, g)
+		im.loadGroup(a, g)
 	}
-	im.enrol(a, true)
-	im.apps = im.apps.SetIn(im.batch, spec.Name, a)
+	im.loadApp(a)
 	return nil
-}
-
-// storeFilled stores the hosts, and then the apps again: whether one is settled depends on its master's host.
-func (im importer) storeFilled() {
-	for _, h := range slices.Collect(im.hosts.Values()) {
-		im.putHost(h, im.filled[h.ID])
-	}
-	for _, a := range slices.Collect(im.apps.Values()) {
-		im.putApp(a)
-	}
 }
 
 func (im importer) addCopies(g *group, image groupImage) (err error) {
@@ -123,7 +110,6 @@ func (im importer) addCopies(g *group, image groupImage) (err error) {
 		}
 		revisions[older.Revision] = &revision{template, older.Revision}
 	}
-	preemptible := 0
 	for _, c := range image.Copies {
 		r := &record{Executor: c.Executor, made: revisions[c.Revision], nodeName: c.NodeName, outdated: c.Outdated, moved: c.Moved}
 		r.Size, r.GPUs, r.Ports = r.Size.normal(), cloneList(r.GPUs), cloneMap(r.Ports)
@@ -131,14 +117,10 @@ func (im importer) addCopies(g *group, image groupImage) (err error) {
 			return fmt.Errorf("executor %s does not agree with its app or its node", quote(c.ID.String()))
 		}
 		if !r.Phase.Finished() {
-			h, t := im.filled[r.Node], tenant{r, g.rules}
-			r.standing, im.stopped[r.Epoch] = standingOn(h.Node), true
-			h.tally(im.batch, t, +1)
-			preemptible += one(t.preemptible())
+			r.standing, im.stopped[r.Epoch] = standingOn(im.filled[r.Node].Node), true
 		}
-		g.tally(im.batch, r, +1)
+		im.loadCopy(g, r)
 	}
-	im.charge(g.rules, g.liveCores+g.lostCores, preemptible)
 	return nil
 }
 

@@ -73,9 +73,9 @@ func (h *host) phrase(d *demand, o obstacle) phrase {
 func mismatch(m matcher, nodeLabels map[string]string, whose string) phrase {
 	terms, forbids := m.unmet(nodeLabels)
 	if forbids {
-		return is("ruled out by " + terms + whose)
+		return phrase{"is ruled out by", "are ruled out by", terms + whose}
 	}
-	return lacks("label " + terms + whose)
+	return phrase{"lacks label", "lack label", terms + whose}
 }
 
 // counted writes "1 node" or "2 nodes".

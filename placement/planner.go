@@ -23,6 +23,8 @@ type Result struct {
 	Next State
 	// WakeAt is when time alone next changes the answer; zero if it never does.
 	WakeAt time.Time
+	// Unfinished means that a pass over Next may find more to do, or another WakeAt. It is never set without Steps.
+	Unfinished bool
 }
 
 // Planner remembers why apps wait, so that a pass costs about the size of what
@@ -40,14 +42,15 @@ func (pl *Planner) Plan(s State, c Conditions) Result {
 		pl.content = new(planner)
 	}
 	planned := pl.content.(*planner).Plan(*open(s), c)
-	return Result{Steps: planned.Steps, Next: seal(planned.Next), WakeAt: planned.WakeAt}
+	return Result{Steps: planned.Steps, Next: seal(planned.Next), WakeAt: planned.WakeAt, Unfinished: planned.Unfinished}
 }
 
 // outcome is a Result before its State is sealed.
 type outcome struct {
-	Steps  []Step
-	Next   ledger
-	WakeAt time.Time
+	Steps      []Step
+	Next       ledger
+	WakeAt     time.Time
+	Unfinished bool
 }
 
 // planner is the content of a Planner.

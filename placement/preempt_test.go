@@ -13,6 +13,9 @@ func TestPreemption(t *testing.T) {
 	if steps := s.last.Steps; len(steps) != 1 || len(steps[0]) != 3 {
 		t.Errorf("victims and successor are not one step: %v", steps)
 	}
+	if s.last.Unfinished {
+		t.Error("a pass that undid nothing asks for another")
+	}
 	s.edited(s.DeleteApp("high")).expect("low", "a:M3").expect("equal", "")
 }
 

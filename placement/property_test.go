@@ -70,8 +70,8 @@ func checkResult(s *story, before ledger) string {
 	if !reflect.DeepEqual(s.last.Next.Export(), s.Export()) {
 		return "Next is not what Commit gives"
 	}
-	if again := new(planner).Plan(s.ledger, s.Conditions).Steps; len(again) > 0 {
-		return fmt.Sprintf("a second pass gives %v", again)
+	if again := new(planner).Plan(s.ledger, s.Conditions); len(again.Steps) > 0 || !s.last.Unfinished && !again.WakeAt.Equal(s.last.WakeAt) {
+		return fmt.Sprintf("a second pass gives %v and wakes at %v, not %v", again.Steps, again.WakeAt, s.last.WakeAt)
 	}
 	placed := map[ExecutorID]bool{}
 	for _, c := range slices.Concat(s.last.Steps...) {
@@ -181,6 +181,12 @@ func (d dice) checkRestored(s *story, before ledger) string {
 	adopted := s.Adopt(restored, 0)
 	if _, err := importImage(adopted.Export()); err != nil {
 		return "after Adopt: " + err.Error()
+	}
+	slim, err := importImage(before.ExportForAdopt())
+	for _, present := range []ledger{s.ledger, {}} {
+		if err != nil || imageText(present.Adopt(slim, 0)) != imageText(present.Adopt(restored, 0)) {
+			return fmt.Sprintf("ExportForAdopt leaves out what Adopt needs: %v", err)
+		}
 	}
 	return ""
 }

@@ -18,7 +18,7 @@ func (p *pass) result(start ledger) outcome {
 	// If no shortcut can be committed, the rest is left to the next pass.
 	for _, direct := range [][]Step{shortcut(start, steps, false), shortcut(start, steps, true), steps[:detour]} {
 		if next, err := start.Commit(slices.Concat(direct...)); err == nil {
-			return outcome{Steps: direct, Next: next}
+			return outcome{Steps: direct, Next: next, Unfinished: len(direct) > 0}
 		}
 	}
 	return outcome{Next: start}

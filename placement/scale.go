@@ -2,7 +2,6 @@ package placement
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -41,16 +40,31 @@ func (s ledger) Scale(request ScaleApp, now time.Time) (ledger, error) {
 	if err != nil {
 		return s, err
 	}
-	if len(leaving) == 0 && reflect.DeepEqual(sc.groups, a.Spec.Groups) {
+	changed := sc.changed()
+	if len(leaving)+len(changed) == 0 {
 		return s, nil
 	}
-	e, spec := s.edit(), a.Spec
+	e := s.edit()
 	for _, r := range leaving {
 		e.retire(r, nil)
 	}
-	spec.Groups = sc.groups
-	e.setSpec(spec, nil, now)
+	e.recount(*e.app(request.App), sc.groups, changed, now)
 	return e.done(), nil
+}
+
+// recount is setSpec for a spec in which only the numbers of the changed groups are new.
+func (e *editor) recount(a app, groups map[string]GroupSpec, changed []string, now time.Time) {
+	a.Spec.Groups = groups
+	a.Version += uint64(one(len(changed) > 0))
+	for _, name := range changed {
+		old := a.group(name)
+		g := *old
+		g.spec = new(groups[name])
+		e.noteRequest(old, &g, now)
+		a.sumOut(old)
+		a.sumIn(e.batch, &g)
+	}
+	e.putApp(&a)
 }
 
 // scaling works out an app's groups after a ScaleApp.
@@ -58,6 +72,15 @@ type scaling struct {
 	app     *app
 	groups  map[string]GroupSpec
 	counted map[string]bool
+}
+
+func (sc scaling) changed() (names []string) {
+	for g := range sc.app.executorGroups() {
+		if g.spec.asked() != sc.groups[g.name].asked() {
+			names = append(names, g.name)
+		}
+	}
+	return names
 }
 
 func (sc scaling) resolve(name string) (string, error) {

@@ -39,25 +39,37 @@ func (s Selector) Validate() error {
 	return nil
 }
 
+// key is the same only for selectors that match the same nodes.
+func (s Selector) key() string { return strings.Join(s, "\x00") }
+
 // matcher is a parsed Selector.
-type matcher []labels.Selector
+type matcher []alternative
+
+type alternative struct {
+	parsed labels.Selector
+	texts  []string // of its terms, since a reason needs one for each node
+}
 
 // compile lets an alternative that does not parse match nothing.
-func (s Selector) compile() matcher {
-	var m matcher
+func (s Selector) compile() (m matcher) {
 	for _, text := range s {
 		parsed, err := labels.Parse(text)
 		if err != nil {
 			parsed = labels.Nothing()
 		}
-		m = append(m, parsed)
+		terms, _ := parsed.Requirements()
+		texts := make([]string, len(terms))
+		for i := range terms {
+			texts[i] = terms[i].String()
+		}
+		m = append(m, alternative{parsed, texts})
 	}
 	return m
 }
 
 func (m matcher) matches(nodeLabels map[string]string) bool {
-	for _, alternative := range m {
-		if alternative.Matches(labels.Set(nodeLabels)) {
+	for _, a := range m {
+		if a.parsed.Matches(labels.Set(nodeLabels)) {
 			return true
 		}
 	}
@@ -68,12 +80,12 @@ func (m matcher) matches(nodeLabels map[string]string) bool {
 // forbids means that one of them is negative, as !spot is.
 func (m matcher) unmet(nodeLabels map[string]string) (text string, forbids bool) {
 	var lacks []string
-	for _, alternative := range m {
-		terms, _ := alternative.Requirements()
-		for _, term := range terms {
-			if !term.Matches(labels.Set(nodeLabels)) {
-				lacks = append(lacks, term.String())
-				forbids = forbids || term.Matches(labels.Set{})
+	for _, a := range m {
+		terms, _ := a.parsed.Requirements()
+		for i := range terms {
+			if !terms[i].Matches(labels.Set(nodeLabels)) {
+				lacks = append(lacks, a.texts[i])
+				forbids = forbids || terms[i].Matches(labels.Set(nil))
 				break
 			}
 		}

@@ -30,10 +30,10 @@ func (s gpuShape) key() string {
 }
 
 func (e *editor) noteShape(g *group, requests int) {
-	size := e.demandOf(g).size
-	if size.MilliGPUs == 0 || requests <= 0 {
+	if g.current.Size.MilliGPUs == 0 || requests <= 0 {
 		return
 	}
+	size := e.demandOf(g).size
 	shape := gpuShape{size.MilliCores, size.MemoryMiB, size.MilliGPUs, g.require, int64(min(requests, maxShapeWeightPerRequest))}
 	known, _ := e.shapes.Get(shape.key())
 	if known.Weight == 0 && e.shapes.Len() >= maxShapes {

@@ -77,20 +77,30 @@ func BenchmarkRebalance(b *testing.B) {
 	}
 }
 
-// BenchmarkSubmitStuck is the leader's work for an app that fits no node: apply, plan, and say why.
-func BenchmarkSubmitStuck(b *testing.B) {
+// BenchmarkScaleStuck is the leader's work for an app that no node suits: scale, plan, and say why it waits.
+func BenchmarkScaleStuck(b *testing.B) {
 	for _, nodes := range []int{3, 1_000} {
 		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
 			s := &story{TB: b, ledger: largeMesh(b, nodes, 10, Spread), Conditions: Conditions{Now: epoch}}
-			s.plan()
+			s.apply(appOf("stuck", workers(1, 1).withRequire("disk=none")))
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				name := fmt.Sprint("stuck", i)
-				if s.apply(appOf(name, workers(1, 33))); len(s.Pending(name, s.Conditions)) != 1 {
+				if len(s.scale("stuck", 2+i%2).Pending("stuck", s.Conditions)) != 1 {
 					b.Fatal("the app does not wait")
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkAdopt restores a backup onto the 50,000 executors that it was made from.
+func BenchmarkAdopt(b *testing.B) {
+	s := new(planner).Plan(largeMesh(b, 5_000, 100, Spread), Conditions{Now: epoch}).Next
+	b.ReportAllocs()
+	for b.Loop() {
+		if s.Adopt(s, 0).Counts("app0", "w").Placed != 100 {
+			b.Fatal("executors were lost")
+		}
 	}
 }
 

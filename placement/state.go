@@ -145,6 +145,12 @@ func (s State) Finished(app string) bool { return open(s).Finished(app) }
 //go:noinline
 func (s State) Export() Image { return open(s).Export() }
 
+// ExportForAdopt is Export with only what Adopt takes from a backup: of the
+// copies, those that have finished or may not run twice, and of the nodes, theirs.
+//
+//go:noinline
+func (s State) ExportForAdopt() Image { return open(s).ExportForAdopt() }
+
 // Queues yields every queue by name, the default one included.
 //
 //go:noinline

@@ -55,6 +55,9 @@ func TestAdoptKeepsWhatRunsAlike(t *testing.T) {
 	backup := s.report("job", PhaseDone, "job.w.0").ledger
 	s.apply(appOf("changed", workers(1, 2))).apply(appOf("new", workers(1, 1))).edited(s.DeleteApp("job"))
 	kept, version := slices.Collect(s.Executors("same")), s.Version()
+	if slim := backup.ExportForAdopt(); len(slim.Nodes) != 1 || len(slim.Apps[2].Groups[0].Copies) != 0 {
+		t.Errorf("ExportForAdopt keeps more than the batch and its one busy node: %+v", slim)
+	}
 	s.edited(s.Adopt(backup, 1000), nil).expectChanges(1).expectCounts("job", GroupCounts{Desired: 2, Done: 1, Failed: 1})
 	replaced, _ := s.Executor(ExecutorID{"changed", "w", 0})
 	changed, _ := s.App("changed")

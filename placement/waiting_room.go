@@ -18,7 +18,7 @@ type waitingRoom struct {
 
 	calls  *pqueue.Queue[call]
 	seated map[string]seat
-	lines  map[string]*line
+	lines  map[lineKey]*line
 	timers tree.Map[string, string] // app names by time
 	// The apps seated under each broad kind of wait.
 	onOpening, onNodes, onAnyChange map[string]bool
@@ -40,7 +40,7 @@ type call struct {
 // line holds the apps that wait for like room, so that when the room is gone
 // again the rest of them cost nothing.
 type line struct {
-	key    string
+	key    lineKey
 	demand *demand
 	apps   tree.Map[string, string] // by turn
 	// The current round of calls offers these hosts or, after the queue's use has fallen, any.
@@ -49,8 +49,16 @@ type line struct {
 	anywhere bool
 }
 
+// lineKey is what the demands of one line have in common.
+type lineKey struct {
+	queue, require, custom           string
+	priority                         int
+	master                           bool
+	milliCores, memoryMiB, milliGPUs int64
+}
+
 func newWaitingRoom(s ledger, c Conditions) *waitingRoom {
-	w := &waitingRoom{state: s, conditions: c, seated: map[string]seat{}, lines: map[string]*line{},
+	w := &waitingRoom{state: s, conditions: c, seated: map[string]seat{}, lines: map[lineKey]*line{},
 		onOpening: map[string]bool{}, onNodes: map[string]bool{}, onAnyChange: map[string]bool{},
 		calls: pqueue.New(func(a, b call) int { return strings.Compare(a.turn, b.turn) })}
 	for name := range s.unsettled.Values() {
@@ -181,7 +189,11 @@ func (w *waitingRoom) unseat(name string) {
 
 // lineFor keeps of a demand only what many apps can have in common.
 func (w *waitingRoom) lineFor(d *demand) *line {
-	key := fmt.Sprintf("%s %d %t %q %v", d.queue, d.priority, d.master, d.require, d.size)
+	key := lineKey{queue: d.queue, require: d.require.key(), priority: d.priority, master: d.master,
+		milliCores: d.size.MilliCores, memoryMiB: d.size.MemoryMiB, milliGPUs: d.size.MilliGPUs}
+	if len(d.size.Custom) > 0 {
+		key.custom = fmt.Sprint(d.size.Custom)
+	}
 	if w.lines[key] == nil {
 		common := &rules{terms: terms{queue: d.queue, priority: d.priority, master: d.master}, matcher: d.matcher}
 		w.lines[key] = &line{key: key, demand: &demand{common, &revision{}, d.size, d.queueMatcher}}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -49,6 +50,9 @@ func within(n *big.Rat, least, most int64) bool {
 
 // ParseWhole reads a whole number from least to most.
 func ParseWhole(text string, least, most int64) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && least <= n && n <= most {
+		return n, nil // the usual case, without the cost of exact fractions
+	}
 	n, err := number(text, "a whole number; write digits only")
 	switch {
 	case err != nil:
