@@ -12,6 +12,8 @@ import (
 // BenchmarkMesh starts real instances on loopback, all through one seed. It
 // reports the time until each knows all, the time until each knows of a new
 // leader, and the UDP payload that one node receives once there is no news.
+// Most of its 40 seconds are spent waiting for that. At 300 instances two cores
+// no longer keep up with the probes, and the false alarms never die down.
 func BenchmarkMesh(b *testing.B) {
 	for _, size := range []int{10, 50, 200} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
