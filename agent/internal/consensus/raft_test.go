@@ -128,10 +128,9 @@ func TestLeadFollowsTheTerms(t *testing.T) {
 		t.Error("leadership went to a stranger")
 	}
 	c.waitFor("the second term", func() bool { c.crown(second, nodes); return aloneInOffice(second) })
-	rest := without(nodes, first)
-	c.onLeader(rest, func(n *node) error { return n.Demote(c.ctx, first.config.ID) })
+	c.onLeader(nodes, func(n *node) error { return n.Demote(c.ctx, first.config.ID) })
 	c.waitFor("the demoted to hear of it", func() bool { return slices.Contains(first.Servers(), Server{ID: first.config.ID}) })
-	if servers := c.onLeader(rest, func(n *node) error { return n.Remove(c.ctx, first.config.ID) }).Servers(); len(servers) != 2 {
+	if servers := c.onLeader(nodes, func(n *node) error { return n.Remove(c.ctx, first.config.ID) }).Servers(); len(servers) != 2 {
 		t.Errorf("the servers are %v", servers)
 	}
 	for _, n := range nodes {

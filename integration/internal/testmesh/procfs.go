@@ -69,7 +69,7 @@ func readEnviron(pid int) ([]byte, error) {
 	defer file.Close()
 	text := make([]byte, maxEnvironBytes)
 	size, err := file.Read(text)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return text[:size], err
