@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// More at once would only share the same link. Executors' files have turns of their own, and never wait for a voter's stock.
+	// More at once would only share the same link. A fetch that begins for an executor has turns apart from a voter's stock.
 	maxFetches = 4
 	// Between attempts to fetch one file.
 	firstPause   = 100 * time.Millisecond
