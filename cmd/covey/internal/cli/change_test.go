@@ -54,6 +54,7 @@ func TestWrongInputExits2AndSendsNothing(t *testing.T) {
 	a := newFakeAgent(t)
 	for line, want := range map[string]string{
 		"scael":                            `did you mean "scale"?`,
+		"help scael":                       `did you mean "scale"?`,
 		"ps":                               `did you mean "status"?`,
 		"node":                             "drain, undrain",
 		"node drian a":                     `did you mean "drain"?`,

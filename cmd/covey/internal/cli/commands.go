@@ -76,7 +76,22 @@ func (p *program) rootCommand() *cobra.Command {
 	section("Work without a mesh",
 		p.templateCommand(), p.validateCommand(), p.simulateCommand(), p.versionCommand(), p.completionCommand())
 	root.SetHelpCommandGroupID("Work without a mesh")
+	addHelp(root)
 	return root
+}
+
+// addHelp adds cobra's own help command, made to refuse a command that does not exist.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it was just added
+	help.Long, help.Example = "", "  covey help node drain"
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		cmd, rest, _ := root.Find(topic) // what it cannot find is in rest
+		if !cmd.HasSubCommands() {
+			return nil
+		}
+		return needsSubcommand(cmd, rest)
+	}
 }
 
 // suggestFlag adds the nearest flag to the refusal of an unknown one.
