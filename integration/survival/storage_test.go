@@ -124,6 +124,14 @@ func TestLeadersDiskFillsWhileScaling(t *testing.T) {
 	door.Must("scale", "etl", "5", "--detach")
 	full.Restart()
 	door.Must("scale", "etl", "6", "--detach")
+	// A small entry may yet fit a gap in the log's file.
+	door.Apply(sleepers("large", 0, "env: {A: "+strings.Repeat("a", 64<<10)+"}"))
+	m.WaitStatus("the full voter answers, and is not counted", func(status wire.Status) error {
+		if node := testmesh.Node(status, full.Name); node.Unreachable || status.FaultTolerance != 0 {
+			return fmt.Errorf("unreachable: %v; fault tolerance: %d", node.Unreachable, status.FaultTolerance)
+		}
+		return nil
+	})
 	disks[full].Free()
 	full.Restart()
 

@@ -83,9 +83,7 @@ func (s *Server) watchPools(c *call, _ wire.None, emit func(wire.PoolList) error
 func (s *Server) progress(c *call, query wire.ProgressQuery, emit func(wire.Progress) error) error {
 	emit = onlyNews(emit)
 	return s.follow(c, 0, func(state fsm.State) (bool, error) {
-		now, err := c.term.Picture(state).Progress(query, func(app string) (string, bool) {
-			return pools.Supply(state, c.term.Hub.Conditions(), app)
-		})
+		now, err := c.term.Picture(state).Progress(query, pools.Supply{State: state, Conditions: c.term.Hub.Conditions()})
 		if err != nil {
 			return false, err
 		}

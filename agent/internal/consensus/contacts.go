@@ -34,6 +34,8 @@ type contact struct {
 	// quietSince is when it last answered, or was first called.
 	quietSince      time.Time
 	failing, warned bool
+	// refusing means that it answers, but could not write the last entries that it was sent.
+	refusing bool
 }
 
 func newContacts(log hclog.Logger) *contacts {
@@ -68,8 +70,28 @@ func (c *contacts) answered(node placement.NodeID, term uint64, sent time.Time) 
 	if last.accepted.After(sent) {
 		sent = last.accepted
 	}
-	c.nodes[node] = contact{accepted: sent, quietSince: time.Now()}
+	c.nodes[node] = contact{accepted: sent, quietSince: time.Now(), refusing: last.refusing}
 	c.heard.Fire()
+}
+
+func (c *contacts) setRefusing(node placement.NodeID, refusing bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last, known := c.nodes[node]; known {
+		last.refusing = refusing
+		c.nodes[node] = last
+	}
+}
+
+func (c *contacts) refusing() (nodes []placement.NodeID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for node, last := range c.nodes {
+		if last.refusing {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 func (c *contacts) failed(node placement.NodeID, err error) {

@@ -177,6 +177,9 @@ func (r *Raft) Snapshot(ctx context.Context) error {
 // Unreachable returns, on the leader, the servers that do not answer its heartbeats.
 func (r *Raft) Unreachable() []placement.NodeID { return r.peers.unreachable(r.refresh()) }
 
+// CannotWrite returns, on the leader, the servers that answer but store no entries, as with a full disk.
+func (r *Raft) CannotWrite() []placement.NodeID { return r.peers.refusing() }
+
 func (r *Raft) barrier(ctx context.Context) error {
 	_, err := write(ctx, r, func() raft.Future { return r.raft.Barrier(enqueueTimeout) })
 	return err

@@ -60,7 +60,11 @@ func (p *peers) AppendEntries(id raft.ServerID, target raft.ServerAddress, reque
 		p.awaitReturn(node, request.Term)
 	case response.Term == request.Term:
 		p.answered(node, request.Term, sent)
-		if !response.Success && !response.NoRetryBackoff { // it cannot write its log just now
+		refusing := !response.Success && !response.NoRetryBackoff // it cannot write its log just now
+		if len(request.Entries) > 0 {
+			p.setRefusing(node, refusing)
+		}
+		if refusing {
 			notify.Sleep(p.open, heartbeatTimeout)
 			response.NoRetryBackoff = true
 		}

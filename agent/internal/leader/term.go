@@ -91,5 +91,5 @@ func (t *Term) Read(ctx context.Context) (fsm.State, error) {
 
 // Picture joins a state with what the nodes report.
 func (t *Term) Picture(state fsm.State) status.Source {
-	return status.From(state, t.Hub.View(), t.Hub).With(&t.AutoscaleErrors)
+	return status.From(state, t.Hub.View(), t.Hub, status.Troubles{Autoscale: &t.AutoscaleErrors, CannotWrite: t.raft.CannotWrite()})
 }

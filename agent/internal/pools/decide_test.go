@@ -17,10 +17,26 @@ import (
 
 const elastic = "{cores: 4, memory: 4g, max: 8, autoscale: true}"
 
+func TestOnlyAPoolWithRoomAndAutoscaleMayGrow(t *testing.T) {
+	for pool, want := range map[string]bool{
+		"{cores: 4, memory: 4g, count: 2}":                        false,
+		"{cores: 4, memory: 4g, min: 2, max: 2, autoscale: true}": false,
+		"{cores: 4, memory: 4g, min: 2, max: 3, autoscale: true}": true,
+	} {
+		w := newWorld(t, "w: "+pool)
+		if !(Supply{w.state, w.conditions}).MayGrow() {
+			t.Errorf("%s may not even get its first nodes", pool)
+		}
+		if w.settle(); (Supply{w.state, w.conditions}).MayGrow() != want {
+			t.Errorf("%s: MayGrow is not %v", pool, want)
+		}
+	}
+}
+
 func TestGrowthCountsNodesOnTheirWay(t *testing.T) {
 	w := newWorld(t, "w: "+elastic)
 	w.apply("count: 3, cores: 2")
-	if note, coming := Supply(w.state, w.conditions, "etl"); !coming || !strings.Contains(note, "2 from pool w") {
+	if note, coming := (Supply{w.state, w.conditions}).For("etl"); !coming || !strings.Contains(note, "2 from pool w") {
 		t.Fatalf("before the leader has decided, a wait hears %q, %v", note, coming)
 	}
 	w.pass(0)
@@ -163,7 +179,7 @@ func TestASmallNodeIsReportedAndStopsGrowth(t *testing.T) {
 	w.apply("count: 1, cores: 4")
 	w.pass(0)
 	w.register("w-1", 1000)
-	if note, coming := Supply(w.state, w.conditions, "etl"); coming || !strings.Contains(note, "smaller than declared") {
+	if note, coming := (Supply{w.state, w.conditions}).For("etl"); coming || !strings.Contains(note, "smaller than declared") {
 		t.Fatalf("before the leader has decided, a wait hears %q, %v", note, coming)
 	}
 	w.apply("count: 9, cores: 1")

@@ -28,9 +28,3 @@ func (c *Complaints) of(app, group string) string {
 	defer c.mu.Unlock()
 	return c.texts[[2]string{app, group}]
 }
-
-// With adds the errors of autoscale commands to the picture.
-func (s Source) With(autoscale *Complaints) Source {
-	s.autoscale = autoscale
-	return s
-}

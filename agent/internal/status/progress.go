@@ -17,6 +17,7 @@ const (
 // tally gathers one Progress.
 type tally struct {
 	wire.Progress
+	supply Supply
 	// moving means that something is under way; blockers are what nothing under way would change.
 	moving             bool
 	blockers, failures []string
@@ -29,10 +30,16 @@ func (t *tally) await(format string, args ...any) {
 	}
 }
 
-// Progress tells how far the processes are from the plan. Supply, which may be
-// nil, says what pools do for an app, and whether that is going to make room.
-func (s Source) Progress(query wire.ProgressQuery, supply func(app string) (string, bool)) (wire.Progress, error) {
-	var t tally
+// Supply is what the pools can do about a lack of room.
+type Supply interface {
+	// For says what they do for an app's waiting executors, and whether that is going to place any.
+	For(app string) (note string, underWay bool)
+	MayGrow() bool
+}
+
+// Progress tells how far the processes are from the plan.
+func (s Source) Progress(query wire.ProgressQuery, supply Supply) (wire.Progress, error) {
+	t := tally{supply: supply}
 	for _, name := range query.Apps {
 		app, err := s.state.Plan.FindApp(name)
 		if query.Finish && err == nil {
@@ -42,7 +49,7 @@ func (s Source) Progress(query wire.ProgressQuery, supply func(app string) (stri
 			return t.Progress, err
 		}
 		if err == nil {
-			s.tallyWaiting(&t, app, query.Finish, supply)
+			s.tallyWaiting(&t, app, query.Finish)
 			s.tallyPlaced(&t, app, query.Finish)
 		}
 		for stopping := range s.state.Plan.StoppingOf(name) {
@@ -79,7 +86,7 @@ func isBatch(app placement.App, group string) bool {
 }
 
 // tallyWaiting covers the executors that have no place.
-func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply func(string) (string, bool)) {
+func (s Source) tallyWaiting(t *tally, app placement.App, finish bool) {
 	name := app.Spec.Name
 	for _, pending := range s.state.Plan.Pending(name, s.conditions) {
 		reason := fmt.Sprintf("%s.%s: %s", name, pending.Group, pending.Reason)
@@ -88,20 +95,14 @@ func (s Source) tallyWaiting(t *tally, app placement.App, finish bool, supply fu
 			continue // later waves are not waited for
 		}
 		t.Wanted += pending.Count
-		var note string
-		var coming bool
-		if supply != nil {
-			note, coming = supply(name)
-		}
+		note, coming := t.supply.For(name)
 		switch {
 		case coming:
 			t.await("%s; %s", reason, note)
 		case pending.UnderWay || finish: // other apps may yet make room for a batch
 			t.await("%s", reason)
-		case note != "":
-			t.blockers = append(t.blockers, reason+"; "+note)
 		default:
-			t.blockers = append(t.blockers, reason)
+			t.blockers = append(t.blockers, reason+"; "+note)
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	"covey/agent/internal/voters"
@@ -17,18 +18,26 @@ type Live interface {
 	Conditions() placement.Conditions
 }
 
+// Troubles are what the leader has found out for itself.
+type Troubles struct {
+	// Autoscale holds the errors of autoscale commands.
+	Autoscale *Complaints
+	// CannotWrite are the servers that store no entries.
+	CannotWrite []placement.NodeID
+}
+
 // Source is the mesh at one moment.
 type Source struct {
 	state      fsm.State
 	view       wire.View
 	live       Live
 	conditions placement.Conditions
-	autoscale  *Complaints
+	troubles   Troubles
 }
 
 // From returns the leader's picture.
-func From(state fsm.State, view wire.View, live Live) Source {
-	return Source{state: state, view: view, live: live, conditions: live.Conditions()}
+func From(state fsm.State, view wire.View, live Live, troubles Troubles) Source {
+	return Source{state: state, view: view, live: live, conditions: live.Conditions(), troubles: troubles}
 }
 
 // FromReplica returns the picture of a voter that hears no reports. Alive is its best guess about a node.
@@ -77,7 +86,7 @@ func (s Source) faultTolerance() int {
 	}
 	return voters.Tolerance(servers, func(id placement.NodeID) bool {
 		node, _ := s.state.Plan.Node(id)
-		return !node.Down && !s.conditions.Paused(id)
+		return !node.Down && !s.conditions.Paused(id) && !slices.Contains(s.troubles.CannotWrite, id)
 	})
 }
 
@@ -113,8 +122,8 @@ func (s Source) app(app placement.App, brief, withStopping bool) wire.AppStatus 
 		if counts.Outdated > 0 {
 			counts.UpdateHalted = s.updateHalted(name, group)
 		}
-		if s.autoscale != nil && app.Spec.Groups[group].Autoscale != nil {
-			counts.AutoscaleError = s.autoscale.of(name, group)
+		if s.troubles.Autoscale != nil && app.Spec.Groups[group].Autoscale != nil {
+			counts.AutoscaleError = s.troubles.Autoscale.of(name, group)
 		}
 		described.Groups[group] = counts
 	}
