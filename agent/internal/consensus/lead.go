@@ -54,7 +54,7 @@ func (r *Raft) leadTerm(ctx context.Context, number uint64, lead func(context.Co
 	defer work.Wait()
 	defer end()
 	work.Go(func() {
-		for r.barrier(term) != nil {
+		for r.Barrier(term) != nil {
 			if !notify.Sleep(term, transferRetry) {
 				return
 			}
@@ -180,7 +180,8 @@ func (r *Raft) Unreachable() []placement.NodeID { return r.peers.unreachable(r.r
 // CannotWrite returns, on the leader, the servers that answer but store no entries, as with a full disk.
 func (r *Raft) CannotWrite() []placement.NodeID { return r.peers.refusing() }
 
-func (r *Raft) barrier(ctx context.Context) error {
+// Barrier returns once every entry before it is committed and applied. It writes one itself.
+func (r *Raft) Barrier(ctx context.Context) error {
 	_, err := write(ctx, r, func() raft.Future { return r.raft.Barrier(enqueueTimeout) })
 	return err
 }

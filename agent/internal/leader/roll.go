@@ -44,6 +44,7 @@ type candidate struct {
 func keepRoll(term *Term, directory *peers.Directory) {
 	r := roll{Term: term, peers: directory, candidates: map[placement.NodeID]candidate{}, passedOver: map[placement.NodeID]time.Time{}}
 	for {
+		r.publishLateStep()
 		changed, start := r.Hub.RollChanged.Next(), time.Now()
 		state := r.Machine.State()
 		step, needed := voters.Next(r.view(state))
@@ -140,6 +141,19 @@ func (r *roll) take(state fsm.State, step voters.Step) bool {
 	r.Log.Info("changed the voters", "step", string(step.Kind), "node", member.Node.Name)
 	r.Hub.SetServers(r.raft.Servers())
 	return step.Kind != voters.Transfer
+}
+
+// publishLateStep tells the nodes of a step that committed after take had given up on it.
+func (r *roll) publishLateStep() {
+	servers := r.raft.Servers()
+	if slices.Equal(servers, r.Hub.Servers()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context, stepTimeout)
+	defer cancel()
+	if r.raft.Barrier(ctx) == nil {
+		r.Hub.SetServers(servers)
+	}
 }
 
 // gone returns the nodes that are ready to come off the roll.

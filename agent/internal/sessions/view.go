@@ -28,6 +28,13 @@ func (h *Hub) SetServers(servers []voters.Server) {
 	h.updateView(h.Machine.State())
 }
 
+// Servers returns what was last given to SetServers.
+func (h *Hub) Servers() []voters.Server {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.servers
+}
+
 // View returns what the nodes are told of the mesh's government.
 func (h *Hub) View() wire.View {
 	h.mu.Lock()
