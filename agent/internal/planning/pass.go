@@ -63,7 +63,9 @@ func (p *pass) request(request Request) (Result, error) {
 	if request.DryRun {
 		return result, nil
 	}
-	p.wakeAt = planned.WakeAt
+	if p.wakeAt = planned.WakeAt; planned.Unfinished {
+		p.wakeAt = conditions.Now
+	}
 	if result.Changed {
 		p.state, p.txns = d.state, append(append(p.txns, d.head), d.rest...)
 	}

@@ -174,10 +174,7 @@ func (w *Writer) serve(term context.Context, nodes Nodes, first *waiting) (wakeA
 	w.timings.Planned(p.spent)
 
 	if len(p.txns) > 0 {
-		// The planner may have left some of its work for the next pass.
-		if err = w.commit(term, p.txns); err == nil {
-			w.Wake()
-		}
+		err = w.commit(term, p.txns)
 	} else if len(jobs) > 0 {
 		err = w.log.Confirm(term)
 	}
