@@ -15,10 +15,12 @@ const maxChangesPerTxn = 2_000
 // pass builds the Txns of one commit, each on the state that those before it leave.
 type pass struct {
 	*Writer
-	nodes  Nodes
-	state  fsm.State
-	txns   []fsm.Txn
-	wakeAt time.Time
+	nodes Nodes
+	state fsm.State
+	txns  []fsm.Txn
+	// What is due was last done under these conditions, and more will be at wakeAt.
+	pausedVersion uint64
+	wakeAt        time.Time
 	// spent leaves out the waits between requests.
 	spent time.Duration
 }
@@ -29,14 +31,23 @@ func (p *pass) settle() {
 	if facts := p.nodes.Facts(p.state.Plan); len(facts) > 0 {
 		request.Command = fsm.Observe{Facts: facts}
 	}
-	if _, err := p.request(request); err != nil {
+	if _, err := p.run(request, p.nodes.Conditions()); err != nil {
 		p.logger.Error("cannot record the nodes' reports", "error", err)
 	}
 }
 
+// request first does what has fallen due since the pass began.
 func (p *pass) request(request Request) (Result, error) {
+	conditions := p.nodes.Conditions()
+	if conditions.PausedVersion != p.pausedVersion || !p.wakeAt.IsZero() && !conditions.Now.Before(p.wakeAt) {
+		_, _ = p.run(Request{}, conditions) // only a command can fail
+	}
+	return p.run(request, conditions)
+}
+
+func (p *pass) run(request Request, conditions placement.Conditions) (Result, error) {
 	defer func(start time.Time) { p.spent += time.Since(start) }(time.Now())
-	result, conditions := Result{Before: p.state, After: p.state}, p.nodes.Conditions()
+	result := Result{Before: p.state, After: p.state}
 	txn, err := p.txnFor(request, conditions.Now)
 	if err != nil || request.Decide != nil && txn.Kind == "" {
 		return result, err
@@ -63,7 +74,7 @@ func (p *pass) request(request Request) (Result, error) {
 	if request.DryRun {
 		return result, nil
 	}
-	if p.wakeAt = planned.WakeAt; planned.Unfinished {
+	if p.pausedVersion, p.wakeAt = conditions.PausedVersion, planned.WakeAt; planned.Unfinished {
 		p.wakeAt = conditions.Now
 	}
 	if result.Changed {

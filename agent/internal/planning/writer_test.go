@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,13 +22,15 @@ import (
 
 const commitTime = time.Millisecond
 
-// fakeLog commits after commitTime, and its nodes have nothing to say.
+// fakeLog commits after commitTime, and its nodes report nothing.
 type fakeLog struct {
 	machine *fsm.Machine
 
 	mu      sync.Mutex
 	batches []int
 	failure error
+	// unpaused says that the nodes answer.
+	unpaused atomic.Bool
 }
 
 func (l *fakeLog) Apply(_ context.Context, entry []byte) (any, uint64, error) {
@@ -50,9 +53,15 @@ func (l *fakeLog) Confirm(context.Context) error {
 }
 
 func (*fakeLog) Servers() []consensus.Server            { return nil }
-func (*fakeLog) Conditions() placement.Conditions       { return placement.Conditions{Now: time.Now()} }
 func (*fakeLog) Facts(placement.State) []placement.Fact { return nil }
 func (*fakeLog) Recheck()                               {}
+
+func (l *fakeLog) Conditions() placement.Conditions {
+	if l.unpaused.Load() {
+		return placement.Conditions{Now: time.Now(), PausedVersion: 1}
+	}
+	return placement.Conditions{Now: time.Now(), Paused: func(placement.NodeID) bool { return true }}
+}
 
 func withWriter(t *testing.T, test func(*testing.T, *Writer, *fakeLog)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -121,4 +130,31 @@ func TestAFailedCommitSaysWhetherItMayStand(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAResultHoldsOnlyItsOwnChanges(t *testing.T) {
+	withWriter(t, func(t *testing.T, writer *Writer, log *fakeLog) {
+		size := placement.Resources{MilliCores: 1000, MemoryMiB: 1024}
+		group := placement.GroupSpec{Template: placement.Template{Command: []string{"true"}, Size: size}, Count: 1}
+		for _, command := range []fsm.Command{
+			fsm.Register{Enrolment: fsm.Enrolment{Node: placement.Node{ID: "n", Name: "n", Capacity: size}}},
+			fsm.Apply{Apps: []placement.AppSpec{{Name: "a", Groups: map[string]placement.GroupSpec{"w": group}}}},
+		} {
+			if _, err := writer.Submit(t.Context(), Request{Command: command}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// The node answers again between two requests of one pass.
+		var second Result
+		var wg sync.WaitGroup
+		_, _ = writer.Submit(t.Context(), Request{Decide: func(fsm.State) (fsm.Command, error) {
+			wg.Go(func() { second, _ = writer.Submit(t.Context(), setQueue(0, 0)) })
+			synctest.Wait()
+			log.unpaused.Store(true)
+			return nil, nil
+		}})
+		if wg.Wait(); len(second.Changes) > 0 || second.Before.Plan.Counts("a", "w").Placed != 1 {
+			t.Errorf("setting a queue made the changes %v", second.Changes)
+		}
+	})
 }
