@@ -34,7 +34,7 @@ type contact struct {
 	// quietSince is when it last answered, or was first called.
 	quietSince      time.Time
 	failing, warned bool
-	// refusing means that it answers, but could not write the last entries that it was sent.
+	// refusing means that it answers, but could not write the last entries or snapshot that it was sent.
 	refusing bool
 }
 

@@ -61,7 +61,7 @@ func (p *peers) AppendEntries(id raft.ServerID, target raft.ServerAddress, reque
 	case response.Term == request.Term:
 		p.answered(node, request.Term, sent)
 		refusing := !response.Success && !response.NoRetryBackoff // it cannot write its log just now
-		if len(request.Entries) > 0 {
+		if refusing || response.Success && len(request.Entries) > 0 {
 			p.setRefusing(node, refusing)
 		}
 		if refusing {
@@ -75,6 +75,7 @@ func (p *peers) AppendEntries(id raft.ServerID, target raft.ServerAddress, reque
 // InstallSnapshot fails no faster than AppendEntries, for the same reason.
 func (p *peers) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	err := p.NetworkTransport.InstallSnapshot(id, target, request, response, data)
+	p.setRefusing(placement.NodeID(id), err != nil || !response.Success)
 	if err != nil {
 		p.awaitReturn(placement.NodeID(id), request.Term)
 	}

@@ -71,6 +71,7 @@ func (r *roll) view(state fsm.State) voters.View {
 	view := voters.View{Leader: r.peers.Self.ID, Servers: r.raft.Servers()}
 	unreachable := r.raft.Unreachable()
 	r.track(view.Servers, unreachable)
+	noHelp := append(r.raft.CannotWrite(), unreachable...)
 	for member := range state.Members() {
 		id := member.Node.ID
 		node, inPlan := state.Plan.Node(id)
@@ -83,7 +84,7 @@ func (r *roll) view(state fsm.State) voters.View {
 		view.Nodes = append(view.Nodes, voters.Node{
 			ID: id, Zone: node.Labels[placement.LabelZone], Head: node.Head, Joined: member.Joined,
 			Eligible: !member.NeverVote && knowsAll(member, state.Mesh.KindsUsed),
-			Live:     id == view.Leader || contact.Answers && !slices.Contains(unreachable, id),
+			Live:     id == view.Leader || contact.Answers && !slices.Contains(noHelp, id),
 			Dead:     node.Down && id != view.Leader, Leaving: member.Leaving,
 			CaughtUp: isCandidate && contact.RaftIndex >= candidate.target, Stalled: stalled,
 		})
