@@ -116,7 +116,7 @@ func explainOpen(path string, err error) error {
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("%s is in use: stop the agent that runs on this data directory", path)
 	}
-	if _, system := errors.AsType[syscall.Errno](err); system {
+	if _, system := errors.AsType[syscall.Errno](err); system && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("open %s: %w", path, err)
 	}
 	return damaged(path, err)

@@ -17,6 +17,7 @@ import (
 
 const (
 	logFile      = "raft.db"
+	tailFile     = "raft.tail"
 	snapshotsDir = "snapshots" // raft's choice
 	// The log's name while Wipe is at work, so that Open can finish after a crash.
 	wipingFile = "raft.db.wiping"
@@ -37,7 +38,7 @@ func Wipe(dir string) error {
 	if err := os.Rename(filepath.Join(dir, logFile), wiping); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.RemoveAll(filepath.Join(dir, snapshotsDir)); err != nil {
+	if err := errors.Join(os.RemoveAll(filepath.Join(dir, snapshotsDir)), os.RemoveAll(filepath.Join(dir, tailFile))); err != nil {
 		return err
 	}
 	return os.RemoveAll(wiping)
@@ -70,14 +71,23 @@ func openStore(open context.Context, dir string, log hclog.Logger) (*store, erro
 			return nil, fmt.Errorf("create %s: %w", s.path, err)
 		}
 	}
-	if s.BoltStore, err = openChecked(s.path, covered); err != nil {
+	db, err := openChecked(s.path, covered)
+	if err != nil {
 		return nil, err
+	}
+	tailPath := filepath.Join(dir, tailFile)
+	if s.entryStore, err = openEntries(db, tailPath); err != nil {
+		db.Close()
+		return nil, explainOpen(tailPath, err)
 	}
 	return s, nil
 }
 
-// createLog makes the file appear whole, so that an empty one can only mean damage.
+// createLog makes the file appear whole and after its tail, so that an empty or a lone one can only mean damage.
 func createLog(path string) error {
+	if err := createTail(filepath.Join(filepath.Dir(path), tailFile)); err != nil {
+		return err
+	}
 	draft := path + ".new"
 	if err := os.RemoveAll(draft); err != nil {
 		return err

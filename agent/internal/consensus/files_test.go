@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// fromFixture starts a on a copy of a directory in format 1: a snapshot holds "one", and the log "two".
+// fromFixture starts a on a copy of a directory in format 1: a snapshot holds "one", boltdb "two", and the tail "three".
 func fromFixture(t *testing.T) (*cluster, *node) {
 	c := newCluster(t)
 	return c, c.start("a", func(config *Config) { c.check(os.CopyFS(config.Dir, os.DirFS("testdata/format1"))) })
@@ -21,6 +21,7 @@ func TestFormat1Opens(t *testing.T) {
 	c, a := fromFixture(t)
 	c.waitHolds("one", a)
 	c.waitHolds("two", a)
+	c.waitHolds("three", a)
 }
 
 func TestDamageIsNamed(t *testing.T) {
@@ -43,6 +44,9 @@ func TestDamageIsNamed(t *testing.T) {
 		"half a log":       {logFile, cut(4 * 4096)},
 		"scribbled log":    {logFile, scribble},
 		"missing log":      {logFile, os.Remove},
+		"empty tail":       {tailFile, cut(0)},
+		"half a tail":      {tailFile, cut(tailBytes / 2)},
+		"missing tail":     {tailFile, os.Remove},
 		"empty snapshot":   {"snapshots/*/state.bin", cut(0)},
 		"empty its header": {"snapshots/*/meta.json", cut(0)},
 	} {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"covey/agent/internal/notify"
 )
@@ -23,7 +22,7 @@ const (
 
 // store is raft's log and its memory of votes, made safe for a disk that fills.
 type store struct {
-	*raftboltdb.BoltStore
+	*entryStore
 	snapshots *raft.FileSnapshotStore
 	path      string
 	open      context.Context
@@ -36,18 +35,16 @@ type store struct {
 func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 func (s *store) StoreLogs(entries []*raft.Log) error {
-	if err := s.BoltStore.StoreLogs(entries); err != nil {
+	if err := s.entryStore.StoreLogs(entries); err != nil {
 		s.failed(err)
 		return err
 	}
-	for _, entry := range entries {
-		s.bytesSinceCompaction.Add(int64(len(entry.Data)))
-	}
+	s.bytesSinceCompaction.Add(int64(dataBytes(entries)))
 	return nil
 }
 
 func (s *store) DeleteRange(first, last uint64) error {
-	err := s.BoltStore.DeleteRange(first, last)
+	err := s.entryStore.DeleteRange(first, last)
 	if err == nil {
 		s.bytesSinceCompaction.Store(0)
 	}
