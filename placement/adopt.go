@@ -10,7 +10,7 @@ func (s ledger) RaiseEpochs(floor uint64) ledger {
 func (s ledger) Adopt(backup ledger, epochFloor uint64) ledger {
 	l := ledger{
 		version: max(s.version, backup.version), epoch: max(s.epoch, backup.epoch, epochFloor), arrivals: backup.arrivals,
-		hosts: s.hosts, names: s.names, byFree: s.byFree, heads: s.heads, stopping: s.stopping, shapes: backup.shapes,
+		hosts: s.hosts, names: s.names, byFree: s.byFree, heads: s.heads, draining: s.draining, stopping: s.stopping, shapes: backup.shapes,
 	}.edit().load()
 	for q := range backup.queues.Values() {
 		l.putQueue(q.Queue)

@@ -36,6 +36,9 @@ func (e *editor) putHost(old, next *host) {
 	if old != nil && old.open() && (next == nil || next.Node != old.Node || next.freeCores() != old.freeCores()) {
 		e.index(old, false)
 	}
+	if old == nil || next == nil || next.Node != old.Node {
+		e.draining = mark(e.batch, e.draining, cmp.Or(old, next).ID, next != nil && standingOn(next.Node) == onDrainingNode)
+	}
 	if next == nil {
 		e.hosts = e.hosts.DeleteIn(e.batch, old.ID)
 		return

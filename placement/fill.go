@@ -21,6 +21,14 @@ func (p *pass) usable(r request, h *host) bool { return r.reach.allows(h) && !p.
 
 // fill places up to want executors, nearest ring first, and may preempt for the first firm of them.
 func (p *pass) fill(g *group, want, firm int) {
+	if g.spec.Count == All && p.draining.Len() > 0 {
+		p.fillBesideDrains(g, want, firm)
+	} else {
+		p.fillAnywhere(g, want, firm)
+	}
+}
+
+func (p *pass) fillAnywhere(g *group, want, firm int) {
 	if want <= 0 {
 		return
 	}

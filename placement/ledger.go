@@ -23,6 +23,7 @@ type ledger struct {
 	names      tree.Map[string, NodeID]
 	byFree     tree.Map[int64, tree.Map[string, *host]] // open hosts by free cores, then name
 	heads      tree.Map[string, *host]                  // open head nodes by name
+	draining   tree.Map[NodeID, struct{}]               // hosts that drain, and are not down
 	misfitted  tree.Map[NodeID, struct{}]               // hosts that hold what no longer fits
 	unsettled  tree.Map[string, string]                 // apps that may need a change, by turn
 	priorities tree.Map[int, int]                       // executors that could be preempted

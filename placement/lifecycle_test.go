@@ -66,6 +66,23 @@ func TestADrainMovesAFewAtATimeAndOnlyToAPlace(t *testing.T) {
 	s.after(time.Minute).expect("etl", "b:2")
 }
 
+func TestCountAllLeavesADrainItsRoomAndNoMore(t *testing.T) {
+	s := newStory(t, node("a", 3)).apply(appOf("rest", workers(All, 1).withRequire("disk=ssd"))).apply(appOf("etl", workers(3, 1)))
+	s.changeNode("a", drain).put(node("b", 2, "disk=ssd")).expect("etl", "a:2 b:1").expect("rest", "")
+	s.expectPending("rest", "1 waits: the free room is kept for a drain", false)
+	s.put(node("c", 4, "disk=ssd"))
+	if s.Counts("rest", "w").Placed != 3 {
+		t.Errorf("with two places to leave, rest is laid out as %q", s.layout("rest"))
+	}
+	s.changeNode("a", up).expectCounts("rest", GroupCounts{Desired: 5, Placed: 5})
+}
+
+func TestCountAllStartsInTheRoomOfALowerPrioritysDrain(t *testing.T) {
+	s := newStory(t, node("a", 2)).apply(appOf("etl", workers(2, 1)))
+	s.apply(appOf("rest", workers(All, 1).withRequire("disk=ssd")).withPriority(1))
+	s.changeNode("a", drain).put(node("b", 2, "disk=ssd")).expect("rest", "b:1").expect("etl", "a:1 b:1")
+}
+
 func TestADrainTakesAColocatedMasterAlongWithACompanion(t *testing.T) {
 	s := newStory(t, node("a", 2), node("b", 1)).apply(appOf("etl", workers(1, 1)).withMaster(MasterColocate))
 	s.changeNode("a", drain).expect("etl", "a:M1").expectBlocker("a", "no other node has room for both etl.master and an executor")

@@ -14,7 +14,7 @@ func (s ledger) NodesNeeded(shape Node, atMost int, c Conditions) int {
 	c.Paused, c.Hesitant = nil, false // a silent node returns, or is soon down
 	base := s.withoutDeadlines()
 	unplacedWith := func(nodes int) int {
-		next := new(planner).Plan(base.withNodes(shape, nodes), c).Next
+		next := (&planner{unpaced: true}).Plan(base.withNodes(shape, nodes), c).Next
 		return next.unplaced()
 	}
 	least := unplacedWith(atMost)
@@ -24,18 +24,18 @@ func (s ledger) NodesNeeded(shape Node, atMost int, c Conditions) int {
 	return 1 + sort.Search(atMost-1, func(i int) bool { return unplacedWith(i+1) <= least })
 }
 
-// unplaced counts the masters and executors that a count asks for and that have no place.
+// unplaced counts the masters and executors that a count asks for and that have no place, or must leave theirs.
 func (s *ledger) unplaced() (n int) {
 	for name := range s.unsettled.Values() {
 		a := s.app(name)
 		counts := false
 		for g := range a.executorGroups() {
 			if g.spec.Count != All {
-				n, counts = n+g.need(), true
+				n, counts = n+g.need()+g.draining.Len(), true
 			}
 		}
 		if master := a.group(MasterGroup); master != nil && counts && !a.finished() {
-			n += master.need()
+			n += master.need() + master.draining.Len()
 		}
 	}
 	return n

@@ -21,6 +21,8 @@ type pass struct {
 	starting bool
 	// probing asks only whether anything can be placed, so one executor a group will do.
 	probing bool
+	// unpaced looks ahead to where drains end, so max_parallel holds none back.
+	unpaced bool
 }
 
 // wait lists what could let the app in hand get further. It may list too much, never too little.

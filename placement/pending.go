@@ -173,6 +173,9 @@ func (q inquiry) whyNotInFreeRoom(g *group, v survey) (reason string, underWay b
 	case !seated && !g.master:
 		return "the master has no place", underWay
 	}
+	if g.spec.Count == All && len(p.drainPlaces(g.priority)) > 0 {
+		return "the free room is kept for a drain", underWay
+	}
 	for other := range a.executorGroups() {
 		if other.minimum() > 0 && other != g {
 			return fmt.Sprintf("it starts with the min_count %d of group %s, and they do not all fit", other.minimum(), other.name), underWay

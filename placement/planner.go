@@ -55,12 +55,14 @@ type outcome struct {
 
 // planner is the content of a Planner.
 type planner struct {
-	room   *waitingRoom
-	labels labelCache
+	room    *waitingRoom
+	labels  labelCache
+	unpaced bool // as in pass
 }
 
 func (pl *planner) Plan(s ledger, c Conditions) outcome {
 	p := newPass(s, c, &pl.labels)
+	p.unpaced = pl.unpaced
 	p.dropMisfits()
 	if pl.room == nil || !pl.room.resume(p.snapshot(), c) {
 		pl.room = newWaitingRoom(p.snapshot(), c)

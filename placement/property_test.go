@@ -137,13 +137,26 @@ func checkNothingWaitsInVain(s *story, _ ledger) string {
 				if node.Down || s.Paused != nil && s.Paused(node.ID) {
 					continue
 				}
-				if _, fits := n.try(ExecutorID{App: name, Group: group}, node); fits {
+				if _, fits := n.try(ExecutorID{App: name, Group: group}, node); fits && (g.Count != All || !drainCouldUse(s, n, node)) {
 					return fmt.Sprintf("%s.%s waits, and fits on %s", name, group, node.Name)
 				}
 			}
 		}
 	}
 	return ""
+}
+
+// drainCouldUse reports whether a copy that must leave a draining node, and needs a new place, fits on this one.
+func drainCouldUse(s *story, n *naive, node Node) bool {
+	return slices.ContainsFunc(n.copies, func(e Executor) bool {
+		from, _ := s.Node(e.Node)
+		g := n.spec(e.ID)
+		if from.Drain == nil || from.Down || s.Template(e).Restart == RestartNever || g.Count == All && g.TotalMilliCores == 0 {
+			return false
+		}
+		_, fits := n.try(e.ID, node)
+		return fits
+	})
 }
 
 // checkColocation lets a master be alone only where something other than the planner's choice parted them.

@@ -17,7 +17,7 @@ func (p *pass) drain(g *group) {
 	nowhere := false
 	for _, r := range g.recordsIn(g.draining) {
 		overdue := p.overdue(r)
-		inTurn := p.now(g).arriving < g.spec.MaxParallel || r.Phase == PhaseBroken
+		inTurn := p.unpaced || p.now(g).arriving < g.spec.MaxParallel || r.Phase == PhaseBroken
 		if !overdue && (!inTurn || r.runsOnce() || p.lastCompanion(r)) {
 			continue
 		}

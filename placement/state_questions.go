@@ -18,8 +18,9 @@ func (s State) Explain(app string, c Conditions) (Explanation, error) {
 func (s State) Warnings(app string) []string { return open(s).Warnings(app) }
 
 // NodesNeeded returns the fewest more nodes like shape with which the planner
-// places as many waiting executors as it could with atMost. A group under
-// count: all asks for none. Nor does a group that near only delays.
+// places as many waiting executors, and moves as many off draining nodes, as it
+// could with atMost. A group under count: all asks for none. Nor does a group
+// that near only delays.
 //
 //go:noinline
 func (s State) NodesNeeded(shape Node, atMost int, c Conditions) int {

@@ -9,9 +9,9 @@ import (
 	"covey/placement"
 )
 
-// autoscale grows pools for waiting executors or, while nothing is on its way, lets idle nodes go.
+// autoscale grows pools for waiting and draining executors or, while nothing is on its way, lets idle nodes go.
 func (d *draft) autoscale() {
-	d.future = withDrainsDone(d.state.Plan)
+	d.future = d.state.Plan
 	for _, name := range slices.Sorted(maps.Keys(d.machines)) {
 		if m := d.machines[name]; m.Coming() {
 			d.imagine(m.Pool, m.Zone, name)
@@ -30,18 +30,6 @@ func (d *draft) autoscale() {
 	for _, name := range names {
 		d.shrink(name)
 	}
-}
-
-// withDrainsDone takes draining nodes for down, so that the executors that must leave them count as waiting.
-func withDrainsDone(plan placement.State) placement.State {
-	after := plan
-	for node := range plan.Nodes() {
-		if node.Drain != nil {
-			node.Down = true
-			after, _ = after.PutNode(node) // the plan has taken this node before
-		}
-	}
-	return after
 }
 
 // autoscaled lists the pools that scale by themselves, the smallest machines first, which mostly cost least.
@@ -127,7 +115,7 @@ func (d *draft) shrink(name string) {
 func (d *draft) doWithout(id placement.NodeID) bool {
 	node, _ := d.future.Node(id)
 	without, err := d.future.RemoveNode(id)
-	if err != nil || node.Down {
+	if err != nil || node.Down || node.Drain != nil {
 		return true
 	}
 	if without.NodesNeeded(node, 1, d.conditions) > 0 {

@@ -51,7 +51,12 @@ func (w *world) launch(pools string) {
 
 func (w *world) apply(group string) {
 	w.Helper()
-	apps, err := files.Apps("", []byte("{name: etl, executors: {worker: {command: x, "+group+"}}}"))
+	w.applyApp("name: etl, executors: {worker: {command: x, " + group + "}}")
+}
+
+func (w *world) applyApp(app string) {
+	w.Helper()
+	apps, err := files.Apps("", []byte("{"+app+"}"))
 	if err != nil {
 		w.Fatal(err)
 	}
@@ -156,7 +161,7 @@ func (w *world) register(name string, missingMilliCores int64) {
 	manifest := w.state.Pools.Cluster.Manifest(m.Pool)
 	manifest.Zones = []string{m.Zone}
 	node := manifest.Nodes(m.Pool)[0]
-	node.ID, node.Name = placement.NodeID(name), name
+	node.ID, node.Name, node.Labels[placement.LabelNode] = placement.NodeID(name), name, name
 	node.Capacity.MilliCores, node.Capacity.MemoryMiB = max(node.Capacity.MilliCores, 2000)-missingMilliCores, max(node.Capacity.MemoryMiB, 1024)
 	w.must(fsm.Register{Enrolment: fsm.Enrolment{Node: node, Role: "worker"}})
 }
