@@ -71,9 +71,14 @@ func (f File) architectures() (known []string) {
 
 func (f File) readBinary(ctx context.Context, source, scratch string) (binary boot.Binary, arch string, err error) {
 	path := f.path(source)
-	if strings.HasPrefix(source, "https://") || strings.HasPrefix(source, "http://") {
-		if path, err = download(ctx, source, scratch); err != nil {
-			return binary, "", err
+	if strings.Contains(source, "://") {
+		address, err := url.Parse(source)
+		if err != nil { // its text would quote the password
+			return binary, "", errors.New("the URL is malformed; in a password, write signs such as % / ? # as %25 %2F %3F %23")
+		}
+		source = withoutSecrets(address)
+		if path, err = download(ctx, address, scratch); err != nil {
+			return binary, "", fmt.Errorf("download %s: %w", source, err)
 		}
 	}
 	if binary, err = boot.ReadBinary(path); err != nil {
@@ -84,33 +89,29 @@ func (f File) readBinary(ctx context.Context, source, scratch string) (binary bo
 		program.Close()
 	}
 	if arch == "" {
-		return binary, "", fmt.Errorf("%s is not a program for Linux on amd64 or arm64", withoutSecrets(source))
+		return binary, "", fmt.Errorf("%s is not a program for Linux on amd64 or arm64", source)
 	}
 	return binary, arch, nil
 }
 
 // withoutSecrets keeps a URL's password and signature out of messages.
-func withoutSecrets(source string) string {
-	source, _, _ = strings.Cut(source, "?")
-	if address, err := url.Parse(source); err == nil && address.User != nil {
-		address.User = nil
-		return address.String()
-	}
-	return source
+func withoutSecrets(address *url.URL) string {
+	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
 
-func download(ctx context.Context, source, dir string) (path string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
+// download leaves the URL out of its errors.
+func download(ctx context.Context, address *url.URL, dir string) (path string, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return "", fmt.Errorf("download %s: %w", withoutSecrets(source), errors.Unwrap(err))
+		return "", errors.Unwrap(err)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", fmt.Errorf("download %s: %w", withoutSecrets(source), errors.Unwrap(err))
+		return "", errors.Unwrap(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("download %s: %s", withoutSecrets(source), response.Status)
+		return "", errors.New(response.Status)
 	}
 	file, err := os.CreateTemp(dir, "covey-")
 	if err != nil {

@@ -100,6 +100,17 @@ func TestABinaryIsDownloadedForEachArchitectureThatHasOne(t *testing.T) {
 	}
 }
 
+func TestABadURLKeepsItsPasswordOutOfTheMessage(t *testing.T) {
+	for _, start := range []string{
+		"https://me:hush%zz", "https://me:hush/zz", "https://me:hush?zz", "https://me:hush#zz", "https://me:hush zz", "ftp://me:hushzz",
+	} {
+		_, _, err := File{}.readBinary(t.Context(), start+"@127.0.0.1/covey?signature=hush", t.TempDir())
+		if err == nil || strings.Contains(err.Error(), "hush") || strings.Contains(err.Error(), "zz") {
+			t.Errorf("%s: got %v", start, err)
+		}
+	}
+}
+
 func TestHeadsGetTheFilesThatAnExecCommandNames(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "cloud.py", "")
