@@ -109,18 +109,15 @@ func TestFollowerOutlastsAnAgentsRestart(t *testing.T) {
 	m := testmesh.Start(t, 2, testmesh.Options{})
 	near, far := m.Agents[0], m.Agents[1]
 	signal := m.Dir + "/go-on"
-	// A node answers a moment before its keeper follows again, so a single line could still fall in the gap.
 	near.Apply(fmt.Sprintf(`{name: far, executors: {worker: {require: node=n2,
-		command: "echo before; until [ -e %s ]; do sleep 0.05; done; while echo after; do sleep 0.05; done"}}}`, signal))
+		command: "echo before; until [ -e %s ]; do sleep 0.05; done; echo after; exec sleep 600"}}}`, signal))
 	follower := m.Background(near.Command("logs", "far.worker.0", "-f"))
 	follower.WaitOutput("before")
 	far.Restart()
 	follower.WaitOutput("n2 answers again")
 	m.WriteFile("go-on", "")
 	follower.WaitOutput("after")
-	if got := follower.Stdout(); !strings.HasPrefix(got, "before\nafter") || strings.Count(got, "before") != 1 {
-		t.Errorf("the follower printed %q", got)
-	}
+	wantLines(t, follower.Stdout(), "before", "after")
 }
 
 func TestASilentNodeHoldsUpNoOtherOutput(t *testing.T) {

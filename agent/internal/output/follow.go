@@ -99,7 +99,7 @@ func (f *follower) open(ctx context.Context, plan placement.State, copies []plac
 
 // followNode stays with one node through its restarts, until it leaves the mesh.
 func (f *follower) followNode(ctx context.Context, plan placement.State, copies []placement.Executor, tail *int, down *notify.Signal) error {
-	first, request := copies[0], NodeLogs{IDs: idsOf(copies), Tail: tail, Follow: true}
+	first, request := copies[0], NodeLogs{IDs: idsOf(copies), Tail: tail, Follow: true, Confirm: true}
 	if f.target.one == nil {
 		request.App = f.target.app
 	}
@@ -133,7 +133,7 @@ func (f *follower) followNode(ctx context.Context, plan placement.State, copies 
 	}
 }
 
-// attend reads one stream, and says why it ended.
+// attend reads one stream, and says why it ended. It calls opened once the node's keeper follows.
 func (f *follower) attend(ctx context.Context, node placement.NodeID, name string, request NodeLogs, down <-chan struct{}, opened func()) error {
 	if why := f.gone(f.Machine.State().Plan, node, name); why != nil {
 		return why
@@ -149,7 +149,14 @@ func (f *follower) attend(ctx context.Context, node placement.NodeID, name strin
 		case <-ctx.Done():
 		}
 	})
-	if err := f.readNode(ctx, node, request, opened, f.emit); err != nil {
+	err := f.readNode(ctx, node, request, func(line wire.LogLine) error {
+		if line.ID != "" {
+			return f.emit(line)
+		}
+		opened()
+		return nil
+	})
+	if err != nil {
 		return unreachable(name, err)
 	}
 	return fmt.Errorf("%s ended its stream", name)

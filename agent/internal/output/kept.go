@@ -77,7 +77,7 @@ func (m Mesh) fill(ctx context.Context, plan placement.State, p *part, tail *int
 	if p.failure = m.gone(plan, first.Node, plan.NodeName(first)); p.failure != nil {
 		return
 	}
-	err := m.readNode(ctx, first.Node, NodeLogs{IDs: idsOf(p.copies), Tail: tail}, func() {}, func(line wire.LogLine) error {
+	err := m.readNode(ctx, first.Node, NodeLogs{IDs: idsOf(p.copies), Tail: tail}, func(line wire.LogLine) error {
 		select {
 		case p.lines <- line:
 			return nil

@@ -38,6 +38,8 @@ type NodeLogs struct {
 	Follow bool                   `json:"follow,omitzero"`
 	// App also follows the executors of this app that IDs leaves out.
 	App string `json:"app,omitempty"`
+	// Confirm asks for a first line with no ID, after which nothing printed can be missed.
+	Confirm bool `json:"confirm,omitzero"`
 }
 
 // Serve answers on the node that was asked.
@@ -90,8 +92,8 @@ func timeLeft(start time.Time, timeout time.Duration) time.Duration {
 
 var errSilent = fmt.Errorf("no answer within %s", silenceLimit)
 
-// readNode passes on one node's lines, and calls opened once that node has answered.
-func (m Mesh) readNode(ctx context.Context, node placement.NodeID, request NodeLogs, opened func(), emit Emit) error {
+// readNode passes on one node's lines.
+func (m Mesh) readNode(ctx context.Context, node placement.NodeID, request NodeLogs, emit Emit) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(silenceLimit, func() { cancel(errSilent) })
@@ -101,14 +103,12 @@ func (m Mesh) readNode(ctx context.Context, node placement.NodeID, request NodeL
 		return err
 	}
 	defer body.Close()
-	silence.Stop()
-	opened()
 	for decoder := json.NewDecoder(body); ; {
 		var line struct {
 			wire.LogLine
 			wire.Failure
 		}
-		if !request.Follow {
+		if !request.Follow { // a follower's only deadline is for the confirmation
 			silence.Reset(silenceLimit)
 		}
 		err := decoder.Decode(&line)

@@ -48,15 +48,22 @@ func (s *Store) Read(ctx context.Context, query protocol.Logs, emit func([]wire.
 	sub := s.subscribe(query.App, query.IDs)
 	defer s.unsubscribe(sub)
 	r := reader{store: s, follow: query.Follow, emit: emit, chunk: make([]byte, chunkBytes)}
+	for _, c := range s.cursorsOf(sub) {
+		if !c.placed {
+			if err := r.seek(c, query.Tail); err != nil {
+				return err
+			}
+			c.placed = true
+		}
+	}
+	if query.Confirm {
+		if err := emit([]wire.LogLine{{}}); err != nil {
+			return err
+		}
+	}
 	for {
 		var flush <-chan time.Time
 		for _, c := range s.cursorsOf(sub) {
-			if !c.placed {
-				if err := r.seek(c, query.Tail); err != nil {
-					return err
-				}
-				c.placed = true
-			}
 			if err := r.catchUp(c); err != nil {
 				return err
 			}

@@ -49,3 +49,22 @@ func TestAnAppsFollowerGetsEachNewLineOnceAndHoldsNoEndedExecutor(t *testing.T) 
 		}
 	})
 }
+
+func TestNothingPrintedAfterTheConfirmationIsMissed(t *testing.T) {
+	s := Open(t.TempDir(), roomy)
+	run(s, 0, "before\n")
+	var got []string
+	query := protocol.Logs{IDs: []placement.ExecutorID{id(0), id(1)}, Tail: new(0), Confirm: true}
+	must(t, s.Read(t.Context(), query, func(lines []wire.LogLine) error {
+		for _, line := range lines {
+			if got = append(got, line.Text); line.ID == "" {
+				run(s, 0, "one\n")
+				run(s, 1, "two\n")
+			}
+		}
+		return nil
+	}))
+	if want := `["" "one" "two"]`; fmt.Sprintf("%q", got) != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

@@ -104,6 +104,8 @@ type Logs struct {
 	Follow bool `json:"follow,omitzero"`
 	// App, with Follow, adds every other executor of this app that runs now or starts later.
 	App string `json:"app,omitempty"`
+	// Confirm asks for a first line with no ID, after which nothing printed can be missed.
+	Confirm bool `json:"confirm,omitzero"`
 }
 
 // Output is some lines, or the end of them.
