@@ -53,7 +53,7 @@ type decision struct {
 	add, remove []string
 	// wakeAt is when time alone changes the decision, if it ever does.
 	wakeAt time.Time
-	// future is the plan once the machines on their way have joined, and draining nodes have gone.
+	// future is the plan once the machines on their way have joined.
 	future placement.State
 }
 
