@@ -86,6 +86,9 @@ func openChecked(path string, covered uint64) (db *raftboltdb.BoltStore, err err
 	if err != nil {
 		return db, damaged(path, err)
 	}
+	if version == 1 {
+		return db, addTail(db, filepath.Dir(path))
+	}
 	return db, nil
 }
 

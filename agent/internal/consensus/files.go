@@ -23,7 +23,8 @@ const (
 	wipingFile = "raft.db.wiping"
 
 	formatKey = "covey-format"
-	format    = 1
+	// Format 1 had no tail.
+	format = 2
 
 	// An older snapshot is of no use once the log behind the newer one is gone.
 	snapshotsKept = 1
@@ -102,7 +103,19 @@ func createLog(path string) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return syncDir(filepath.Dir(path))
+}
+
+// addTail takes a log from format 1 to 2. Until the number is written, it may be done again.
+func addTail(db *raftboltdb.BoltStore, dir string) error {
+	if err := errors.Join(createTail(filepath.Join(dir, tailFile)), syncDir(dir)); err != nil {
+		return err
+	}
+	return db.SetUint64([]byte(formatKey), format)
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -3,25 +3,34 @@ package consensus
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// fromFixture starts a on a copy of a directory in format 1: a snapshot holds "one", boltdb "two", and the tail "three".
-func fromFixture(t *testing.T) (*cluster, *node) {
+// fromFormat starts a on a copy of a fixture: a snapshot holds "one", boltdb "two" and, from format 2, the tail "three".
+func fromFormat(t *testing.T, number int) (*cluster, *node) {
 	c := newCluster(t)
-	return c, c.start("a", func(config *Config) { c.check(os.CopyFS(config.Dir, os.DirFS("testdata/format1"))) })
+	return c, c.start("a", func(config *Config) { c.check(os.CopyFS(config.Dir, os.DirFS(fmt.Sprint("testdata/format", number)))) })
 }
 
-func TestFormat1Opens(t *testing.T) {
+func fromFixture(t *testing.T) (*cluster, *node) { return fromFormat(t, format) }
+
+func TestEveryFormatOpensAndKeepsWhatIsAdded(t *testing.T) {
 	t.Parallel()
-	c, a := fromFixture(t)
-	c.waitHolds("one", a)
-	c.waitHolds("two", a)
-	c.waitHolds("three", a)
+	for number, want := range map[int][]string{1: {"one", "two", "new"}, 2: {"one", "two", "three", "new"}} {
+		c, a := fromFormat(t, number)
+		c.write("new", a)
+		c.check(a.Close())
+		a.open()
+		if c.waitHolds("new", a); !slices.Equal(a.list.read(), want) {
+			t.Errorf("format %d holds %v", number, a.list.read())
+		}
+	}
 }
 
 func TestDamageIsNamed(t *testing.T) {
