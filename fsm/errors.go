@@ -10,8 +10,8 @@ import (
 var (
 	// ErrConflict means that the app or the plan is not at the version that a request named.
 	ErrConflict = errors.New("version conflict")
-	// ErrStalePlan means that changes were planned against another state than they met.
-	ErrStalePlan = errors.New("stale plan")
+	// errStalePlan means that changes were planned against another state than they met.
+	errStalePlan = errors.New("stale plan")
 	// ErrNewerFormat means that a log entry or a snapshot was written by a later release.
 	ErrNewerFormat = errors.New("written by a newer covey")
 )

@@ -108,7 +108,7 @@ func (e *edit) markUsed(kind string) {
 
 func (e *edit) place(proposal Proposal) error {
 	if proposal.Base != e.Plan.Version() {
-		return refuse(ErrStalePlan, "changes planned for version %d met version %d", proposal.Base, e.Plan.Version())
+		return refuse(errStalePlan, "changes planned for version %d met version %d", proposal.Base, e.Plan.Version())
 	}
 	before := e.Plan
 	var err error

@@ -38,7 +38,7 @@ func TestBadPlansAreRefusedWithTheirCommand(t *testing.T) {
 			next, _, _ := s.state().Execute(txn)
 			txn.Plan = &Proposal{Base: next.Plan.Version() - c.behind, Changes: c.changes}
 			err := s.commit(txn)
-			if (err != nil) != c.refused || errors.Is(err, ErrStalePlan) != (c.behind > 0) {
+			if (err != nil) != c.refused || errors.Is(err, errStalePlan) != (c.behind > 0) {
 				t.Fatalf("error = %v", err)
 			}
 			if same := bytes.Equal(before, content(t, s.state())); same != c.refused {

@@ -30,7 +30,7 @@ func write(t *testing.T, dir, name, text string) {
 }
 
 func parse(dir, keys string) File {
-	return File{Dir: dir, Spec: must(files.Cluster("", []byte("{name: trial, "+keys+"}")))}
+	return File{Dir: dir, Spec: must(files.Cluster("", []byte("{name: trial, "+keys+"}"), nil))}
 }
 
 func TestStoredRecordsAreReadOrRefused(t *testing.T) {
@@ -127,7 +127,7 @@ func TestTheExamplesAreValid(t *testing.T) {
 		t.Errorf("want one example for each provider, got %v", paths)
 	}
 	for _, path := range paths {
-		spec, err := files.Cluster(path, must(os.ReadFile(path)))
+		spec, err := files.Cluster(path, must(os.ReadFile(path)), nil)
 		if found := validate.Cluster(spec); err != nil || len(found) > 0 {
 			t.Errorf("%s: %v, %v", path, err, found)
 		}

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -91,7 +92,7 @@ func parseLogLevel(text string) (string, error) {
 
 func parseURL(text string) (string, error) {
 	if u, err := url.Parse(text); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return "", fmt.Errorf("%.80q is not a URL; write one that starts with http:// or https://", text)
+		return "", errors.New("that is not a URL; write one that starts with http:// or https://") // not quoted: it may hold a password
 	}
 	return text, nil
 }

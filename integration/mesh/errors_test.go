@@ -98,12 +98,12 @@ func TestCommandWithoutALeaderSaysSo(t *testing.T) {
 	t.Parallel()
 	m := testmesh.Start(t, 3, testmesh.Options{})
 	m.Agents[0].Apply(sleepers("etl", 3))
-	running := wantRunning(t, m, "etl", 3)
+	running := m.WantRunning("etl", 3)
 	leader := m.Leader()
 	survivor := m.Live(leader)[0]
 	for _, a := range m.Live(survivor) {
 		a.Kill()
 	}
 	survivor.Run("scale", "etl", "1", "--timeout", "2s").Want(4, "leader", "committed")
-	wantAlive(t, running)
+	m.WantAlive(running)
 }

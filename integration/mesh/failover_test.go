@@ -13,7 +13,7 @@ func TestScaleOutlivesTheLeader(t *testing.T) {
 	m := testmesh.Start(t, 3, testmesh.Options{LostAfter: quickLoss})
 	m.Agents[0].Apply(sleepers("etl", 6))
 	leader := m.Leader()
-	survivors := slices.DeleteFunc(wantRunning(t, m, "etl", 6), func(p testmesh.Process) bool { return p.Agent == leader })
+	survivors := slices.DeleteFunc(m.WantRunning("etl", 6), func(p testmesh.Process) bool { return p.Agent == leader })
 	lost := leader.Processes("etl")
 	if len(lost) != 2 {
 		t.Fatalf("the leader runs %v, want two of the six", lost)
@@ -23,7 +23,7 @@ func TestScaleOutlivesTheLeader(t *testing.T) {
 	m.Live()[0].Must("scale", "etl", "+2") // sent before there is a new leader
 
 	running := m.WaitProcesses("etl", 8)
-	wantAlive(t, survivors)
+	m.WantAlive(survivors)
 	for _, old := range lost {
 		i := slices.IndexFunc(running, func(p testmesh.Process) bool { return p.ID() == old.ID() })
 		if i < 0 || running[i].Env["COVEY_EPOCH"] == old.Env["COVEY_EPOCH"] {
@@ -57,7 +57,7 @@ func TestPlanOutlivesEveryProcess(t *testing.T) {
 		}
 		m.WaitReady()
 		after := m.WaitConverged()
-		wantRunning(t, m, "etl", 6)
+		m.WantRunning("etl", 6)
 		if app := testmesh.App(after, "etl"); app.Version != 2 || !maps.Equal(places(after), places(before)) {
 			t.Fatalf("the plan went from %v to %v at version %d", places(before), places(after), app.Version)
 		}
@@ -73,6 +73,6 @@ func TestPlanOutlivesEveryProcess(t *testing.T) {
 	running := m.Processes("etl")
 	restartAll((*testmesh.Agent).Kill)
 	m.Agents[2].Must("scale", "etl", "6")
-	wantAlive(t, running)
-	wantRunning(t, m, "etl", 7)
+	m.WantAlive(running)
+	m.WantRunning("etl", 7)
 }

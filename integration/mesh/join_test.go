@@ -26,12 +26,12 @@ func TestAgentsJoinThroughAnySeedAndEachTakesAScale(t *testing.T) {
 	m.WaitVoters(3)
 
 	m.Agents[0].Apply(sleepers("etl", 1))
-	running := wantRunning(t, m, "etl", 1)
+	running := m.WantRunning("etl", 1)
 	for i, a := range m.Agents {
 		count := 4 * (i + 1)
 		a.Must("scale", "etl", strconv.Itoa(count))
-		wantAlive(t, running)
-		running = wantRunning(t, m, "etl", count)
+		m.WantAlive(running)
+		running = m.WantRunning("etl", count)
 		for _, host := range m.Agents {
 			if got := len(host.Processes("etl")); got != i+1 {
 				t.Fatalf("%s runs %d of %d executors, want an even spread: %v", host.Name, got, count, running)
@@ -61,7 +61,7 @@ func TestLabelsBeyondGossipMetadataSelectNodes(t *testing.T) {
 		t.Errorf("the node is %+v", node)
 	}
 	m.Agents[0].Must("run", "--name", "picky", "--count", "2", "--require", "key-19="+value, "--", "sleep", "600")
-	if running := wantRunning(t, m, "picky", 2); perNode(running)["wordy"] != 2 {
+	if running := m.WantRunning("picky", 2); perNode(running)["wordy"] != 2 {
 		t.Errorf("want both on wordy, have %v", running)
 	}
 }

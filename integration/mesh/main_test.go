@@ -31,25 +31,6 @@ func sleepers(name string, count int) string {
 	return fmt.Sprintf("name: %s\nexecutors:\n  worker: {command: [sleep, '600'], count: %d, cores: 1, memory: 64m}\n", name, count)
 }
 
-// wantRunning does not wait: a command that has returned has promised its processes.
-func wantRunning(t *testing.T, m *testmesh.Mesh, app string, count int) []testmesh.Process {
-	t.Helper()
-	processes := m.Processes(app)
-	if len(processes) != count || len(testmesh.PIDs(processes)) != count {
-		t.Fatalf("want %d processes of %s, have %v", count, app, processes)
-	}
-	return processes
-}
-
-func wantAlive(t *testing.T, bystanders []testmesh.Process) {
-	t.Helper()
-	for _, p := range bystanders {
-		if !p.Alive() {
-			t.Fatalf("bystander %v has ended", p)
-		}
-	}
-}
-
 func ids(processes []testmesh.Process) []string {
 	return slices.Sorted(maps.Keys(testmesh.PIDs(processes)))
 }

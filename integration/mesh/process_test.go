@@ -28,7 +28,7 @@ master: {command: [sleep, '600'], ports: [rpc]}
 executors:
   worker: {command: [sleep, '600'], count: 2, cores: 1.5, memory: 1g, ports: [http], env: {MODE: fast, RATE: 1.10}}
 `)
-	running, app := wantRunning(t, m, "etl", 3), testmesh.App(m.WaitConverged(), "etl")
+	running, app := m.WantRunning("etl", 3), testmesh.App(m.WaitConverged(), "etl")
 	worker, planned := running[2], app.Executors[1]
 	host, _, _ := net.SplitHostPort(a.Addr)
 	want := map[string]string{
@@ -84,7 +84,7 @@ executors:
     stop_timeout: 1s
 `, "NOTES", notes))
 
-	first := wantRunning(t, m, "stubborn", 1)[0]
+	first := m.WantRunning("stubborn", 1)[0]
 	first.Signal(syscall.SIGKILL)
 	m.WaitStatus("the executor has been restarted", func(status wire.Status) error {
 		if e := testmesh.App(status, "stubborn").Executors[0]; e.Restarts != 1 || e.State != wire.StateRunning || e.PID == first.PID {

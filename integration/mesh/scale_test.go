@@ -35,7 +35,7 @@ func TestExactlyOneOfSixConditionalScalesWins(t *testing.T) {
 		if len(winners) != 1 {
 			t.Fatalf("the scales to %v won at version %d", winners, version)
 		}
-		wantRunning(t, m, "etl", winners[0])
+		m.WantRunning("etl", winners[0])
 		if app := testmesh.App(m.Status(), "etl"); app.Version != version+1 || app.Groups["worker"].Desired != winners[0] {
 			t.Fatalf("the scale to %d won at version %d, yet the app is %+v", winners[0], version, app)
 		}
@@ -50,21 +50,21 @@ func TestMastersKeepTheirPlace(t *testing.T) {
 	}
 
 	m.Agents[0].Apply(withMaster("etl", "colocate", 6))
-	master := wantRunning(t, m, "etl", 7)[0]
+	master := m.WantRunning("etl", 7)[0]
 	if master.ID() != "etl.master" {
 		t.Fatalf("the first process is %v", master)
 	}
 	for i, count := range []int{4, 2, 1, 0, 1} {
 		m.Agents[i%3].Must("scale", "etl", strconv.Itoa(count))
-		wantAlive(t, []testmesh.Process{master})
-		if running := wantRunning(t, m, "etl", count+1); count > 0 && perNode(running)[master.Node()] < 2 {
+		m.WantAlive([]testmesh.Process{master})
+		if running := m.WantRunning("etl", count+1); count > 0 && perNode(running)[master.Node()] < 2 {
 			t.Fatalf("at %d executors the master is alone: %v", count, running)
 		}
 	}
 
 	m.Agents[1].Apply(withMaster("web", "dedicated", 4))
 	m.Agents[2].Must("scale", "etl", "6")
-	dedicated := wantRunning(t, m, "web", 5)[0]
+	dedicated := m.WantRunning("web", 5)[0]
 	if on := dedicated.Agent.Processes(""); len(on) != 1 {
 		t.Errorf("the dedicated master shares its node: %v", on)
 	}
@@ -75,31 +75,31 @@ func TestScaleTouchesOnlyWhatItNames(t *testing.T) {
 	m := testmesh.Start(t, 2, testmesh.Options{})
 	a := m.Agents[1]
 	a.Apply(sleepers("etl", 4) + "---\n" + sleepers("other", 2) + "  cache: {command: [sleep, '600']}\n")
-	others, first := wantRunning(t, m, "other", 3), wantRunning(t, m, "etl", 4)
+	others, first := m.WantRunning("other", 3), m.WantRunning("etl", 4)
 
 	a.Must("scale", "etl", "+2")
-	wantRunning(t, m, "etl", 6)
-	wantAlive(t, first)
+	m.WantRunning("etl", 6)
+	m.WantAlive(first)
 
 	a.Must("scale", "etl", "--remove", "etl.worker.1", "etl.worker.4")
-	left := wantRunning(t, m, "etl", 4)
+	left := m.WantRunning("etl", 4)
 	if want := []string{"etl.worker.0", "etl.worker.2", "etl.worker.3", "etl.worker.5"}; !slices.Equal(ids(left), want) {
 		t.Fatalf("want %v, have %v", want, left)
 	}
 	a.Run("scale", "etl", "--remove", "etl.worker.0", "etl.worker.1").Want(2, "etl.worker.1")
-	wantAlive(t, left)
+	m.WantAlive(left)
 
 	a.Must("scale", "etl", "-3")
-	if last := wantRunning(t, m, "etl", 1)[0]; testmesh.PIDs(left)[last.ID()] != last.PID {
+	if last := m.WantRunning("etl", 1)[0]; testmesh.PIDs(left)[last.ID()] != last.PID {
 		t.Errorf("%v is not one of %v", last, left)
 	}
 	a.Must("delete", "etl")
-	wantRunning(t, m, "etl", 0)
+	m.WantRunning("etl", 0)
 	a.Run("status", "etl").Want(2, "etl")
 
 	result := testmesh.Decode[wire.Status](a.Must("scale", "other", "worker=3", "cache=2", "--json"))
-	wantRunning(t, m, "other", 5)
-	wantAlive(t, others)
+	m.WantRunning("other", 5)
+	m.WantAlive(others)
 	if app := testmesh.App(result, "other"); app.Version != 2 || app.Groups["worker"].Running != 3 || app.Groups["cache"].Running != 2 {
 		t.Errorf("two groups should change in one version, and run: %+v", app)
 	}
@@ -110,7 +110,7 @@ func TestDryRunAndStaleVersionsChangeNothing(t *testing.T) {
 	m := testmesh.Start(t, 2, testmesh.Options{})
 	a := m.Agents[1]
 	a.Apply(sleepers("etl", 2))
-	running, before := wantRunning(t, m, "etl", 2), m.Status()
+	running, before := m.WantRunning("etl", 2), m.Status()
 
 	foreseen := testmesh.Decode[wire.Status](a.Must("scale", "etl", "5", "--dry-run", "--json"))
 	a.Must("scale", "etl", "5", "--dry-run").Want(0, "etl.worker.4")
@@ -125,8 +125,8 @@ func TestDryRunAndStaleVersionsChangeNothing(t *testing.T) {
 	if after.PlanVersion != before.PlanVersion || len(after.Apps) != 1 || after.Apps[0].Version != 1 {
 		t.Fatalf("the plan went from %+v to %+v", before, after)
 	}
-	wantAlive(t, running)
-	wantRunning(t, m, "", 2)
+	m.WantAlive(running)
+	m.WantRunning("", 2)
 
 	a.Must("scale", "etl", "5", "--if-plan-version", fmt.Sprint(before.PlanVersion), "--detach")
 	m.WaitProcesses("etl", 5)
@@ -149,7 +149,7 @@ func TestWhatDoesNotFitWaitsWithAReason(t *testing.T) {
 
 	roomy := m.Add("roomy", "--label", "disk=ssd")
 	m.WaitProcesses("", 4)
-	wantAlive(t, first)
+	m.WantAlive(first)
 	if on := ids(roomy.Processes("")); !slices.Equal(on, []string{"etl.worker.2", "picky.worker.0"}) {
 		t.Errorf("the new node runs %v", on)
 	}

@@ -19,7 +19,7 @@ func TestStrangerCanNeitherJoinNorReadNorCommand(t *testing.T) {
 	m := testmesh.Start(t, 2, testmesh.Options{})
 	founder, door := m.Agents[0], m.Agents[1]
 	founder.Apply(sleepers("payroll", 2))
-	running := wantRunning(t, m, "payroll", 2)
+	running := m.WantRunning("payroll", 2)
 	operator := founder.IssueToken("operator")
 	m.Run("status", "--addr", door.Addr, "--token", operator).Want(0, "payroll")
 
@@ -65,7 +65,7 @@ func TestStrangerCanNeitherJoinNorReadNorCommand(t *testing.T) {
 	if status := m.Status(); len(status.Nodes) != 2 || testmesh.App(status, "payroll").Version != 1 {
 		t.Errorf("the mesh has changed: %+v", status)
 	}
-	wantAlive(t, running)
+	m.WantAlive(running)
 }
 
 // askWithoutToken returns status 0 where there is no answer.

@@ -20,7 +20,7 @@ func TestFounderCutOffForTwoMinutesRejoins(t *testing.T) {
 
 	heal := m.Net.Partition(founder.Host)
 	// By then gossip has long forgotten the founder, and its vote has gone to another node.
-	testmesh.Consistently(t, 2*time.Minute, "the cut-off node keeps its executors", func() error { return allAlive(kept) })
+	testmesh.Consistently(t, 2*time.Minute, "the cut-off node keeps its executors", func() error { return testmesh.AllAlive(kept) })
 	if node := testmesh.Node(other.Status(), founder.Name); node.Status != wire.NodeDown || node.Voter {
 		t.Fatalf("the founder is %+v", node)
 	}
@@ -32,7 +32,7 @@ func TestFounderCutOffForTwoMinutesRejoins(t *testing.T) {
 
 	m.WaitReady()
 	m.WaitConverged()
-	wantAlive(t, others)
+	m.WantAlive(others)
 	founder.Must("scale", "etl", "8")
 	if len(founder.Processes("etl")) == 0 {
 		t.Errorf("the founder got no work: %v", m.Processes("etl"))
@@ -116,5 +116,5 @@ func TestLostAfterChangesOnALiveMesh(t *testing.T) {
 	founder.Must("config", "set", "lost-after", quickLoss.String())
 	m.WaitNodes(wire.NodeDown, dead)
 	m.WaitProcesses("etl", 3)
-	wantAlive(t, bystanders)
+	m.WantAlive(bystanders)
 }

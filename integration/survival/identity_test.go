@@ -108,9 +108,9 @@ func wantUntouched(t *testing.T, m *testmesh.Mesh, original *testmesh.Agent, run
 	if node := testmesh.Node(m.WaitReady(original), original.Name); node.Address != original.Addr || !original.Running() {
 		t.Fatalf("the original is %+v", node)
 	}
-	wantAlive(t, running)
+	m.WantAlive(running)
 	original.Must("scale", "etl", fmt.Sprint(2*len(running)))
-	wantRunning(t, m, "etl", 2*len(running))
+	m.WantRunning("etl", 2*len(running))
 }
 
 func TestNameIsTakenUntilItsNodeIsRemoved(t *testing.T) {

@@ -59,33 +59,6 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func allAlive(processes []testmesh.Process) error {
-	for _, p := range processes {
-		if !p.Alive() {
-			return fmt.Errorf("%v has ended", p)
-		}
-	}
-	return nil
-}
-
-func wantAlive(t *testing.T, bystanders []testmesh.Process) {
-	t.Helper()
-	if len(bystanders) == 0 {
-		t.Fatal("there are no bystanders to check")
-	}
-	check(t, allAlive(bystanders))
-}
-
-// wantRunning does not wait: a command that has returned has promised its processes.
-func wantRunning(t *testing.T, m *testmesh.Mesh, app string, count int) []testmesh.Process {
-	t.Helper()
-	processes := m.Processes(app)
-	if len(processes) != count || len(testmesh.PIDs(processes)) != count {
-		t.Fatalf("want %d processes of %s, have %v", count, app, processes)
-	}
-	return processes
-}
-
 func notOn(processes []testmesh.Process, hosts ...*testmesh.Agent) []testmesh.Process {
 	return slices.DeleteFunc(slices.Clone(processes), func(p testmesh.Process) bool { return slices.Contains(hosts, p.Agent) })
 }

@@ -33,7 +33,7 @@ func TestOnPartitionStopNeverHasTwoCopies(t *testing.T) {
 			undo := c.silence(m, victim)
 			waitAllOn(t, leader, "only", 2)
 			waitAllOn(t, leader, "keep", 2)
-			if wantAlive(t, kept); leased[0].Alive() {
+			if m.WantAlive(kept); leased[0].Alive() {
 				t.Fatalf("%v outlived its lease", leased[0])
 			}
 			undo()
@@ -68,7 +68,7 @@ func TestLoweringLostAfterWaitsForOlderLeases(t *testing.T) {
 	leader.Must("config", "set", "lost-after", quickLoss.String())
 
 	waitAllOn(t, leader, "only", 2)
-	wantRunning(t, m, "only", 2)
+	m.WantRunning("only", 2)
 }
 
 func TestLostQuorumStopsOnlyLeasedProcesses(t *testing.T) {
@@ -80,13 +80,13 @@ func TestLostQuorumStopsOnlyLeasedProcesses(t *testing.T) {
 	m.Agents[1].Freeze()
 	m.Agents[2].Freeze()
 	m.WaitProcesses("only", 0)
-	wantAlive(t, kept)
+	m.WantAlive(kept)
 	m.Agents[1].Thaw()
 	m.Agents[2].Thaw()
 
 	m.WaitProcesses("only", 3)
 	wantSamePlan(t, before, m.WaitConverged())
-	wantAlive(t, kept)
+	m.WantAlive(kept)
 }
 
 func TestFrozenMastersNodeIsReplacedAndReturns(t *testing.T) {

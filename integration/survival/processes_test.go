@@ -46,7 +46,7 @@ func TestWholeTreeIsGoneBeforeItsSuccessorStarts(t *testing.T) {
 					t.Errorf("%v (%q) is left", p, p.Args)
 				}
 			}
-			wantRunning(t, m, "etl", 1)
+			m.WantRunning("etl", 1)
 			a.Must("delete", "etl")
 			if left := m.Descendants("etl"); len(left) != 0 {
 				t.Errorf("the app is deleted, and these are left: %v", left)
@@ -92,7 +92,7 @@ func TestCrashLoopsSlowDownAndAFixSkipsTheDelay(t *testing.T) {
 	}
 
 	a.Apply(fmt.Sprintf(app, "exec sleep 600", "sleep, '600'"))
-	wantRunning(t, m, "etl", 21)
+	m.WantRunning("etl", 21)
 	for _, e := range testmesh.App(a.Status(), "etl").Executors {
 		if e.Restarts != 0 {
 			t.Errorf("%s has kept its count of %d restarts, and so its delay", e.ID, e.Restarts)
@@ -180,7 +180,7 @@ func TestFiftyAppsComeAndGoAndLeaveOnlyTheirLogs(t *testing.T) {
 	}
 	a.Apply(strings.Join(apps, "\n---\n"))
 	var traces []string
-	for _, p := range wantRunning(t, m, "", 50) {
+	for _, p := range m.WantRunning("", 50) {
 		traces = append(append(traces, p.Env["HOME"]), p.Cgroups()...)
 	}
 

@@ -43,7 +43,7 @@ func TestTwoOfThreeVotersAreDestroyed(t *testing.T) {
 		t.Errorf("the app is at version %d", app.Version)
 	}
 	plain.Must("scale", "etl", "6")
-	wantAlive(t, survivors)
+	m.WantAlive(survivors)
 }
 
 func TestOldVotersJoinTheRecoveredMesh(t *testing.T) {
@@ -71,8 +71,8 @@ func TestOldVotersJoinTheRecoveredMesh(t *testing.T) {
 	m.WaitReady()
 	m.WaitVoters(3)
 	m.WaitConverged()
-	running := wantRunning(t, m, "etl", 5)
-	wantAlive(t, first)
+	running := m.WantRunning("etl", 5)
+	m.WantAlive(first)
 	for _, id := range []string{"etl.worker.3", "etl.worker.4"} {
 		if now, then := find(t, running, id), find(t, unseen, id); epoch(now) <= epoch(then) {
 			t.Errorf("the epoch went back, from %v to %v", then, now)
@@ -158,5 +158,5 @@ func TestRecoveryThatACrashCutShortGoesOn(t *testing.T) {
 	m.Agents[2].Start()
 	m.WaitVoters(3)
 	m.Agents[1].Must("scale", "etl", "4")
-	wantRunning(t, m, "etl", 4)
+	m.WantRunning("etl", 4)
 }

@@ -29,7 +29,7 @@ func TestAllAgentsStopInTurnAndStartInReverse(t *testing.T) {
 		}
 		m.WaitReady()
 		wantSamePlan(t, before, m.WaitConverged())
-		wantAlive(t, running)
+		m.WantAlive(running)
 		waitTolerance(m, 1)
 	}
 }
@@ -49,7 +49,7 @@ func TestStoppedAgentHasLongerToReturnThanADeadOne(t *testing.T) {
 
 	m.WaitReady()
 	m.WaitConverged()
-	wantAlive(t, kept)
+	m.WantAlive(kept)
 	if surplus := killed.Processes("etl"); len(surplus) != 0 {
 		t.Errorf("the node that was down still runs %v", surplus)
 	}
@@ -93,7 +93,7 @@ func TestAgentRestartsUnderPrintingExecutors(t *testing.T) {
 				return nil
 			})
 		}
-		wantAlive(t, running)
+		m.WantAlive(running)
 	}
 }
 
@@ -102,7 +102,7 @@ func TestRememberedPidOfAnotherProcessIsLeftAlone(t *testing.T) {
 	m := testmesh.Start(t, 1, testmesh.Options{LostAfter: noLoss})
 	a := m.Agents[0]
 	a.Apply(sleepers("etl", 3))
-	old := wantRunning(t, m, "etl", 3)
+	old := m.WantRunning("etl", 3)
 	a.KillHost()
 
 	// The kernel cannot be asked for a pid, so the journal is given those of other processes instead.

@@ -16,11 +16,11 @@ func TestApplyingTheSameFileKeepsAScaledCount(t *testing.T) {
 	a := m.Agents[0]
 	a.Apply(sleepers("etl", 2))
 	a.Must("scale", "etl", "6")
-	running := wantRunning(t, m, "etl", 6)
+	running := m.WantRunning("etl", 6)
 
 	a.Apply(sleepers("etl", 2)).Want(0, "stays at 6")
 
-	wantAlive(t, running)
+	m.WantAlive(running)
 	if app := testmesh.App(a.Status(), "etl"); app.Groups["worker"].Desired != 6 || app.Version != 2 {
 		t.Errorf("the app is %+v", app)
 	}
@@ -46,7 +46,7 @@ func TestAbsurdAmountsAreRefusedAndNothingIsStored(t *testing.T) {
 	if after := a.Status(); after.PlanVersion != before.PlanVersion || len(after.Apps) != 1 || a.Must("events").Stdout != events {
 		t.Errorf("the status went from %+v to %+v", before, after)
 	}
-	wantRunning(t, m, "", 1)
+	m.WantRunning("", 1)
 }
 
 func TestExecutorsArePlacedWhole(t *testing.T) {
@@ -56,7 +56,7 @@ func TestExecutorsArePlacedWhole(t *testing.T) {
 
 	a.Apply(sleepers("wide", 3, "cores: 16"))
 	hosts := map[string]bool{}
-	for _, p := range wantRunning(t, m, "wide", 3) {
+	for _, p := range m.WantRunning("wide", 3) {
 		if hosts[p.Node()] = true; p.Env["COVEY_CORES"] != "16" {
 			t.Errorf("%v has %s cores", p, p.Env["COVEY_CORES"])
 		}
@@ -67,7 +67,7 @@ func TestExecutorsArePlacedWhole(t *testing.T) {
 
 	a.RunInput(sleepers("wider", 1, "cores: 17"), "apply", "-").Want(5, "4 nodes", "cores")
 	a.Must("explain", "wider").Want(0, "n1", "n2", "n3", "n4", "17")
-	wantRunning(t, m, "wider", 0)
+	m.WantRunning("wider", 0)
 }
 
 func TestScaleInKeepsZonesEven(t *testing.T) {
@@ -80,7 +80,7 @@ func TestScaleInKeepsZonesEven(t *testing.T) {
 	lone.Apply(sleepers("etl", 10, "spread_by: zone"))
 	for _, count := range []int{10, 6, 2} {
 		lone.Must("scale", "etl", fmt.Sprint(count))
-		if running := wantRunning(t, m, "etl", count); len(notOn(running, lone)) != count/2 {
+		if running := m.WantRunning("etl", count); len(notOn(running, lone)) != count/2 {
 			t.Fatalf("the zones are uneven: %v", running)
 		}
 	}

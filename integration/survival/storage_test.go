@@ -136,8 +136,8 @@ func TestLeadersDiskFillsWhileScaling(t *testing.T) {
 	full.Restart()
 
 	m.WaitConverged()
-	wantRunning(t, m, "etl", 6)
-	wantAlive(t, bystanders)
+	m.WantRunning("etl", 6)
+	m.WantAlive(bystanders)
 	waitTolerance(m, 1)
 	door.Kill() // so that a commit needs the mended disk
 	if _, err := full.Client.Scale(t.Context(), wire.ScaleRequest{App: "etl", Count: "7", ChangeOptions: wire.ChangeOptions{IfVersion: new(version + 2)}}); err != nil {

@@ -71,7 +71,7 @@ func TestRollingUpgradeThroughMixedVersions(t *testing.T) {
 	door.Must("scale", "etl", "14")
 	m.WaitVoters(3)
 	m.WaitConverged()
-	wantAlive(t, running)
+	m.WantAlive(running)
 	for _, p := range running {
 		countedTo(t, door, p.ID())
 	}

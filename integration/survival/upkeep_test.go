@@ -23,7 +23,7 @@ func TestDrainOfAFullMeshWaitsForRoomAndForItsMaster(t *testing.T) {
 	if node := testmesh.Node(door.Status(), old.Node()); node.Status != wire.NodeDraining || !strings.Contains(node.DrainBlockedBy, "cores") {
 		t.Fatalf("the node is %+v", node)
 	}
-	wantAlive(t, full)
+	m.WantAlive(full)
 
 	m.Add("n3")
 
@@ -64,7 +64,7 @@ func TestDrainMovesAFewAtATimeAndUndrainReopens(t *testing.T) {
 	m.WaitReady(drained)
 	stays.Must("scale", "etl", "8")
 	waitAllOn(t, drained, "etl", 1)
-	wantAlive(t, bystanders)
+	m.WantAlive(bystanders)
 }
 
 func TestDrainDeadlineStopsWhatHasNowhereToGo(t *testing.T) {
@@ -75,7 +75,7 @@ func TestDrainDeadlineStopsWhatHasNowhereToGo(t *testing.T) {
 
 	a.Must("node", "drain", a.Name, "--deadline", "1s")
 
-	wantRunning(t, m, "etl", 0)
+	m.WantRunning("etl", 0)
 	a.Must("node", "undrain", a.Name)
 	m.WaitProcesses("etl", 2)
 }

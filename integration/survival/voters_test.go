@@ -25,7 +25,7 @@ func TestOfTwoNodesTheSecondMayDie(t *testing.T) {
 	})
 
 	first.Must("scale", "etl", "4")
-	wantRunning(t, m, "etl", 4)
+	m.WantRunning("etl", 4)
 	first.Must("status", "--json").Want(0, `"fault_tolerance": 0`)
 	first.Must("status").Want(0, "Fault tolerance 0")
 }
@@ -87,7 +87,7 @@ func TestNodesAreRemovedFromSixToThreeToOne(t *testing.T) {
 			waitExit(t, a).Want(0, "removed")
 		}
 		others[0].Must("scale", "etl", "+1")
-		wantRunning(t, m, "etl", 7+step)
+		m.WantRunning("etl", 7+step)
 	}
 	last := m.Live()[0]
 	last.Run("node", "remove", "--yes", last.Name).Want(2, "no live node that can vote")
@@ -103,7 +103,7 @@ func TestLeaderRemovesItself(t *testing.T) {
 
 	waitExit(t, leader).Want(0, "removed")
 	heir.Must("scale", "etl", "3")
-	wantRunning(t, m, "etl", 3)
+	m.WantRunning("etl", 3)
 }
 
 func TestShortFreezeAndALeadersDeathRestartNothing(t *testing.T) {
@@ -114,14 +114,14 @@ func TestShortFreezeAndALeadersDeathRestartNothing(t *testing.T) {
 	frozen, survivors := m.Live(leader)[0], notOn(m.Processes("etl"), leader)
 
 	frozen.Freeze()
-	testmesh.Consistently(t, 5*time.Second, "processes run on", func() error { return allAlive(survivors) })
+	testmesh.Consistently(t, 5*time.Second, "processes run on", func() error { return testmesh.AllAlive(survivors) })
 	frozen.Thaw()
 	leader.KillHost()
 
 	m.WaitNodes(wire.NodeDown, leader)
 	m.WaitProcesses("etl", 6)
 	m.WaitConverged()
-	wantAlive(t, survivors)
+	m.WantAlive(survivors)
 }
 
 func TestFiftyScalesWhileLeadersDie(t *testing.T) {
@@ -155,7 +155,7 @@ func TestFiftyAgentsJoinAtOnceAndOutliveTheirLeader(t *testing.T) {
 	testmesh.RequireSlow(t) // not parallel: it takes the whole machine
 	m := testmesh.Start(t, 51, testmesh.Options{LostAfter: 30 * time.Second})
 	m.Agents[50].Apply(sleepers("etl", 102))
-	before, running := m.WaitConverged(), wantRunning(t, m, "etl", 102)
+	before, running := m.WaitConverged(), m.WantRunning("etl", 102)
 	leader := m.Leader()
 
 	leader.Kill()
@@ -165,11 +165,11 @@ func TestFiftyAgentsJoinAtOnceAndOutliveTheirLeader(t *testing.T) {
 
 	wantSamePlan(t, before, m.WaitConverged())
 	m.Agents[25].Must("scale", "etl", "+51")
-	wantAlive(t, running)
+	m.WantAlive(running)
 	for _, a := range m.Agents {
 		if !a.Running() {
 			t.Errorf("agent %s has ended", a.Name)
 		}
 	}
-	wantRunning(t, m, "etl", 153)
+	m.WantRunning("etl", 153)
 }

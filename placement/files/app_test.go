@@ -250,7 +250,7 @@ func FuzzReaders(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, appErr := Apps("f", data)
-		_, clusterErr := Cluster("f", data)
+		_, clusterErr := Cluster("f", data, nil)
 		_, scenarioErr := Scenario("f", data)
 		for _, err := range []error{appErr, clusterErr, scenarioErr} {
 			if _, ok := errors.AsType[*Error](err); err != nil && (!ok || strings.ContainsAny(err.Error(), "\x1b\n")) {

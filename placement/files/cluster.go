@@ -24,12 +24,9 @@ const (
 	defaultSSHPort      = 22
 )
 
-// Cluster reads a cluster file and fills in its defaults.
-func Cluster(name string, data []byte) (cluster.Spec, error) { return ClusterWith(name, data, nil) }
-
-// ClusterWith is [Cluster] with values that win over the file's, by the names
-// of [ClusterFlags]. The file may be empty.
-func ClusterWith(name string, data []byte, overrides map[string]string) (cluster.Spec, error) {
+// Cluster reads a cluster file and fills in its defaults. Overrides, by the names
+// of [ClusterFlags], win over the file's values; with any, the file may be empty.
+func Cluster(name string, data []byte, overrides map[string]string) (cluster.Spec, error) {
 	doc, err := document(name, data, MaxAppBytes)
 	if err != nil {
 		return cluster.Spec{}, err

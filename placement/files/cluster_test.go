@@ -13,7 +13,7 @@ func TestPoolCountsDefaultToEachOther(t *testing.T) {
 		"": {0, 1, 1}, "count: 3": {0, 3, 3}, "min: 2": {2, 2, 2}, "max: 9": {0, 1, 9}, "max: 0": {0, 0, 0},
 		"max: 9, autoscale: yes": {0, 0, 9}, "min: 2, max: 9, autoscale: True": {2, 2, 9},
 	} {
-		spec, err := Cluster("c.yaml", []byte("name: c\npools: {p: {"+keys+"}}"))
+		spec, err := Cluster("c.yaml", []byte("name: c\npools: {p: {"+keys+"}}"), nil)
 		if p := spec.Pools["p"]; err != nil || [3]int{p.Min, p.Count, p.Max} != want {
 			t.Errorf("%q: got %+v, %v; want min, count and max %v", keys, p, err, want)
 		}
@@ -21,7 +21,7 @@ func TestPoolCountsDefaultToEachOther(t *testing.T) {
 }
 
 func TestFlagsWinOverTheFile(t *testing.T) {
-	got, err := ClusterWith("c.yaml", []byte("name: c\nhead: &m {instance_type: T3.micro}\npools: {big: *m}\nec2: {region: a, spot: true}"), map[string]string{
+	got, err := Cluster("c.yaml", []byte("name: c\nhead: &m {instance_type: T3.micro}\npools: {big: *m}\nec2: {region: a, spot: true}"), map[string]string{
 		"provider": "EC2", "worker-instance-type": "m5.large", "worker-count": "4", "head-colocate": "true",
 		"ec2-region": "b", "ec2-security-groups": "x, y",
 	})
@@ -34,12 +34,12 @@ func TestFlagsWinOverTheFile(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if got, err := ClusterWith("flags", nil, map[string]string{"name": "c", "worker-count": "2"}); err != nil || got.Pools["workers"].Count != 2 {
+	if got, err := Cluster("flags", nil, map[string]string{"name": "c", "worker-count": "2"}); err != nil || got.Pools["workers"].Count != 2 {
 		t.Errorf("flags alone gave %+v, %v", got, err)
 	}
-	_, err = ClusterWith("c.yaml", []byte("name: c"), map[string]string{"head-memory": "4"})
+	_, err = Cluster("c.yaml", []byte("name: c"), map[string]string{"head-memory": "4"})
 	wantFault(t, err, 0, `--head-memory: "4" has no unit`)
-	_, err = ClusterWith("c.yaml", []byte("name: c\npools: {a: {}, b: {}}"), map[string]string{"worker-count": "4"})
+	_, err = Cluster("c.yaml", []byte("name: c\npools: {a: {}, b: {}}"), map[string]string{"worker-count": "4"})
 	wantFault(t, err, 0, "several pools")
 }
 
@@ -62,7 +62,7 @@ func TestClusterFaults(t *testing.T) {
 		"queues: [{name: a, require: 'a b'}]": "selector",
 		"--- {name: d}":                       "second document",
 	} {
-		_, err := Cluster("c.yaml", []byte("name: c\n"+text))
+		_, err := Cluster("c.yaml", []byte("name: c\n"+text), nil)
 		wantFault(t, err, 2, cause)
 	}
 }

@@ -30,7 +30,7 @@ func leaves(prefix string, fields []field) (paths []string) {
 func TestTemplatesWorkAndShowEveryKey(t *testing.T) {
 	mustApps(t, AppTemplate())
 	for _, text := range []string{ClusterTemplate(), uncommented(ClusterTemplate())} {
-		if _, err := Cluster("c.yaml", []byte(text)); err != nil {
+		if _, err := Cluster("c.yaml", []byte(text), nil); err != nil {
 			t.Error(err)
 		}
 	}
@@ -77,7 +77,7 @@ func unset(path string, v reflect.Value) (paths []string) {
 
 func TestEveryClusterOptionHasAKey(t *testing.T) {
 	text := strings.NewReplacer(": false", ": true", ": 0 ", ": 1 ").Replace(uncommented(ClusterTemplate()))
-	spec, err := Cluster("c.yaml", []byte(text))
+	spec, err := Cluster("c.yaml", []byte(text), nil)
 	if missing := unset("Spec", reflect.ValueOf(spec)); err != nil || len(missing) > 0 {
 		t.Errorf("no key sets %v (%v)", missing, err)
 	}
@@ -85,7 +85,7 @@ func TestEveryClusterOptionHasAKey(t *testing.T) {
 
 func TestEveryScalarClusterKeyIsAFlagWithTheSameEffect(t *testing.T) {
 	text := []byte(uncommented(ClusterTemplate()))
-	want, err := Cluster("c.yaml", text)
+	want, err := Cluster("c.yaml", text, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +107,7 @@ func TestEveryScalarClusterKeyIsAFlagWithTheSameEffect(t *testing.T) {
 		}
 		return nil
 	})
-	if got, err := ClusterWith("c.yaml", withoutScalars, overrides); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := Cluster("c.yaml", withoutScalars, overrides); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("flags gave %+v, %v\nthe file gave %+v", got, err, want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 func clusterFindings(t *testing.T, text string) []validate.Finding {
 	t.Helper()
-	spec, err := files.Cluster("c.yaml", []byte("name: c\n"+text))
+	spec, err := files.Cluster("c.yaml", []byte("name: c\n"+text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +139,7 @@ func TestPoolsCountAsNodes(t *testing.T) {
 		"head: {cores: 8, colocate: true}":                         0,
 		"head: {cores: 8}":                                         1,
 	} {
-		spec, err := files.Cluster("c.yaml", []byte("name: c\n"+text))
+		spec, err := files.Cluster("c.yaml", []byte("name: c\n"+text), nil)
 		if got := validate.Apps([]placement.AppSpec{app}, spec.Nodes(), nil); err != nil || len(got) != want {
 			t.Errorf("%s: got %v, %v; want %d findings", text, got, err, want)
 		}

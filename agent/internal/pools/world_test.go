@@ -42,7 +42,7 @@ func (w *world) newTerm() {
 
 func (w *world) launch(pools string) {
 	w.Helper()
-	spec, err := files.Cluster("", []byte("{name: trial, pools: {"+pools+"}}"))
+	spec, err := files.Cluster("", []byte("{name: trial, pools: {"+pools+"}}"), nil)
 	if err != nil {
 		w.Fatal(err)
 	}

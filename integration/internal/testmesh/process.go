@@ -121,3 +121,34 @@ func (m *Mesh) scan(dir string) []Process {
 	slices.SortFunc(found, func(a, b Process) int { return cmp.Or(cmp.Compare(a.ID(), b.ID()), cmp.Compare(a.PID, b.PID)) })
 	return found
 }
+
+// WantRunning does not wait: a command that has returned has promised its processes.
+func (m *Mesh) WantRunning(app string, count int) []Process {
+	m.t.Helper()
+	processes := m.Processes(app)
+	if len(processes) != count || len(PIDs(processes)) != count {
+		m.t.Fatalf("want %d processes of %s, have %v", count, app, processes)
+	}
+	return processes
+}
+
+// WantAlive fails the test unless there are bystanders, and all still run.
+func (m *Mesh) WantAlive(bystanders []Process) {
+	m.t.Helper()
+	if len(bystanders) == 0 {
+		m.t.Fatal("there are no bystanders to check")
+	}
+	if err := AllAlive(bystanders); err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+// AllAlive names the first process that has ended.
+func AllAlive(processes []Process) error {
+	for _, p := range processes {
+		if !p.Alive() {
+			return fmt.Errorf("%v has ended", p)
+		}
+	}
+	return nil
+}

@@ -79,7 +79,7 @@ func (p *program) readCluster(cmd *cobra.Command, args []string) (file launch.Fi
 			}
 		}
 	}
-	file.Spec, err = files.ClusterWith(name, data, overrides)
+	file.Spec, err = files.Cluster(name, data, overrides)
 	return file, err
 }
 

@@ -57,7 +57,7 @@ type findingsDocument struct {
 
 func findFaults(name string, data []byte, dir string) ([]validate.Finding, error) {
 	if files.Kind(data) == files.KindCluster {
-		spec, err := files.Cluster(name, data)
+		spec, err := files.Cluster(name, data, nil)
 		if err != nil {
 			return nil, err
 		}
