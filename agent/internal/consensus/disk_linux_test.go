@@ -7,11 +7,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"golang.org/x/sys/unix"
 )
 
-func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
-	t.Parallel()
-	const diskBytes = 1 << 20
+const diskBytes = 1 << 20
+
+func smallDisk(t *testing.T) string {
 	disk := t.TempDir()
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=1m"); err != nil {
 		if os.Getenv("COVEY_TEST_ALL") == "1" {
@@ -20,6 +24,20 @@ func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
 		t.Skipf("mounting a small disk needs root: %v", err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	return disk
+}
+
+func fill(t *testing.T, disk string) string {
+	filler := filepath.Join(disk, "filler")
+	if err := os.WriteFile(filler, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk gave %v", err)
+	}
+	return filler
+}
+
+func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
 	c := newCluster(t)
 	a := c.start("a", func(config *Config) { config.Dir = disk })
 	nodes := c.foundOn(a, "b", "c")
@@ -27,10 +45,7 @@ func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
 	c.write("before", nodes...)
 	c.waitHolds("before", nodes...)
 
-	filler := filepath.Join(disk, "filler")
-	if err := os.WriteFile(filler, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk gave %v", err)
-	}
+	filler := fill(t, disk)
 	large := strings.Repeat("x", 100<<10)
 	if _, _, err := a.Apply(c.ctx, []byte(large)); err == nil {
 		t.Fatal("a full disk took a write")
@@ -46,4 +61,27 @@ func TestALeaderWithAFullDiskGivesWayAndReturns(t *testing.T) {
 	c.check(os.Remove(filler))
 	c.waitHolds("before", a)
 	c.waitHolds("during", a)
+}
+
+func TestWhatReplacesAnOverruledEndWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	s := must(openStore(t.Context(), disk, hclog.NewNullLogger()))
+	defer s.Close()
+	if err := errors.Join(s.StoreLogs([]*raft.Log{{Index: 1}, {Index: 2}}), s.DeleteRange(2, 2)); err != nil {
+		t.Fatal(err)
+	}
+	filler, stored := fill(t, disk), make(chan error, 1)
+	go func() { stored <- s.StoreLog(&raft.Log{Index: 2, Data: make([]byte, 2*maxTailBatchBytes)}) }()
+	newCluster(t).waitFor("a write to fail", s.failedLately)
+	if err := errors.Join(os.Remove(filler), <-stored); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTheTailIsSyncedByEachWrite(t *testing.T) {
+	t.Parallel()
+	if flags := must(unix.FcntlInt(newTwinned(t).store.tail.file.Fd(), unix.F_GETFL, 0)); flags&unix.O_DSYNC == 0 {
+		t.Errorf("its flags are %#o", flags)
+	}
 }

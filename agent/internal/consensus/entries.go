@@ -92,6 +92,13 @@ func (s *entryStore) StoreLogs(entries []*raft.Log) error {
 func (s *entryStore) DeleteRange(first, last uint64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	settled, err := s.BoltStore.LastIndex()
+	if err != nil {
+		return err
+	}
+	if last < settled { // the tail still follows on, and a full disk gets room without first needing some
+		return s.BoltStore.DeleteRange(first, last)
+	}
 	if newest := *s.newest.Load(); len(newest) > 0 {
 		if err := s.settle(newest); err != nil {
 			return err

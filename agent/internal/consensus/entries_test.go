@@ -2,13 +2,16 @@ package consensus
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -151,5 +154,39 @@ func TestALostRecordBeforeAnotherIsDamage(t *testing.T) {
 	w.check(os.WriteFile(path, content, 0o600))
 	if _, err := w.open(); err == nil || !strings.Contains(err.Error(), "entry 2 is missing") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestNothingIsDeletedWhileItsRecordCouldBringItBack(t *testing.T) {
+	t.Parallel()
+	w := newTwinned(t)
+	w.append(w.batch(1, 3, 100))
+	w.check(w.store.tail.file.Close())
+	if err := w.store.DeleteRange(2, 3); err == nil {
+		t.Error("a tail that cannot be erased went unnoticed")
+	}
+	w.compare()
+}
+
+func TestEntriesCanBeReadWhileTheyMove(t *testing.T) {
+	t.Parallel()
+	w := newTwinned(t)
+	w.append(w.batch(1, 1, 1))
+	ctx, done := context.WithCancel(t.Context())
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	defer done()
+	reader.Go(func() {
+		for seen := uint64(1); ctx.Err() == nil; runtime.Gosched() {
+			last := must(w.store.LastIndex())
+			if err := w.store.GetLog(last, new(raft.Log)); err != nil || last < seen {
+				t.Errorf("after entry %d, the last is %d: %v", seen, last, err)
+				return
+			}
+			seen = last
+		}
+	})
+	for index := range uint64(50) {
+		w.append(w.batch(index+2, 1, 30_000))
 	}
 }

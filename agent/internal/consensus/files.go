@@ -35,14 +35,22 @@ const (
 // Wipe deletes a closed server's log and snapshots, and nothing else in dir.
 // Within a generation, the server must afterwards be opened with its Fence.
 func Wipe(dir string) error {
-	wiping := filepath.Join(dir, wipingFile)
-	if err := os.Rename(filepath.Join(dir, logFile), wiping); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.Rename(filepath.Join(dir, logFile), filepath.Join(dir, wipingFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(os.RemoveAll(filepath.Join(dir, snapshotsDir)), os.RemoveAll(filepath.Join(dir, tailFile))); err != nil {
-		return err
+	// Each step reaches the disk before the next, or a loss of power could leave half a log.
+	for _, name := range []string{snapshotsDir, tailFile, wipingFile} {
+		if err := syncDir(dir); err != nil {
+			return err
+		}
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return err
+		}
 	}
-	return os.RemoveAll(wiping)
+	return syncDir(dir)
 }
 
 // openStore opens or makes the files in dir, having checked all that raft would panic on.
@@ -108,7 +116,7 @@ func createLog(path string) error {
 
 // addTail takes a log from format 1 to 2. Until the number is written, it may be done again.
 func addTail(db *raftboltdb.BoltStore, dir string) error {
-	if err := errors.Join(createTail(filepath.Join(dir, tailFile)), syncDir(dir)); err != nil {
+	if err := createTail(filepath.Join(dir, tailFile)); err != nil {
 		return err
 	}
 	return db.SetUint64([]byte(formatKey), format)

@@ -14,8 +14,8 @@ import (
 const (
 	// After a failed write a node stays out of elections for this long, which lets another win.
 	abstainFor = 5 * time.Second
-	// The wait between attempts to save a term.
-	termRetry = 250 * time.Millisecond
+	// The wait between attempts at a write that must not fail.
+	writeRetry = 250 * time.Millisecond
 	// Where raft keeps its term. It panics if this key cannot be written.
 	termKey = "CurrentTerm"
 )
@@ -30,22 +30,35 @@ type store struct {
 
 	lastFailure          atomic.Pointer[time.Time]
 	bytesSinceCompaction atomic.Int64
+	// overruled means that the log's end was deleted, and its replacement is not yet stored.
+	overruled atomic.Bool
 }
 
 func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
+// StoreLogs holds raft still, rather than fail, after the log's end was deleted:
+// raft would go on believing in the deleted entries, and never take others in their place.
 func (s *store) StoreLogs(entries []*raft.Log) error {
-	if err := s.entryStore.StoreLogs(entries); err != nil {
-		s.failed(err)
-		return err
+	for err := s.entryStore.StoreLogs(entries); err != nil; err = s.entryStore.StoreLogs(entries) {
+		if s.failed(err); !s.overruled.Load() || !notify.Sleep(s.open, writeRetry) {
+			return err
+		}
 	}
+	s.overruled.Store(false)
 	s.bytesSinceCompaction.Add(int64(dataBytes(entries)))
 	return nil
 }
 
 func (s *store) DeleteRange(first, last uint64) error {
-	err := s.entryStore.DeleteRange(first, last)
+	oldest, err := s.FirstIndex()
 	if err == nil {
+		err = s.entryStore.DeleteRange(first, last)
+	}
+	switch {
+	case err != nil:
+	case first > oldest:
+		s.overruled.Store(true)
+	default:
 		s.bytesSinceCompaction.Store(0)
 	}
 	return err
@@ -67,7 +80,7 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 			return nil
 		}
 		s.failed(err)
-		notify.Sleep(s.open, termRetry)
+		notify.Sleep(s.open, writeRetry)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -44,7 +45,7 @@ func createTail(path string) error {
 	content := make([]byte, tailBytes)
 	copy(content, tailTitle)
 	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Sync(), file.Close(), syncDir(filepath.Dir(path)))
 }
 
 // openTail returns the entries that follow an index. Records that begin at or before it are spent.
@@ -62,7 +63,7 @@ func openTail(path string, after uint64) (t *tail, entries []*raft.Log, err erro
 		if len(batch) == 0 || batch[0].Index <= after {
 			continue
 		}
-		// Only the last record can be torn, and that one was never acknowledged.
+		// Only the last record can be torn. Rot in that one cannot be told from a write that was never acknowledged.
 		if next := after + uint64(len(entries)) + 1; batch[0].Index != next {
 			return nil, nil, fmt.Errorf("entry %d is missing", next)
 		}
@@ -71,7 +72,8 @@ func openTail(path string, after uint64) (t *tail, entries []*raft.Log, err erro
 	if t.file, err = os.OpenFile(path, os.O_WRONLY|syscall.O_DSYNC, 0); err != nil {
 		return nil, nil, err
 	}
-	if err := t.file.Sync(); err != nil {
+	// What was read may be only in memory, after a kill or a failed write, and a mere sync would skip the latter.
+	if _, err := t.file.WriteAt(content, 0); err != nil && !errors.Is(err, syscall.ENOSPC) {
 		t.file.Close()
 		return nil, nil, err
 	}
