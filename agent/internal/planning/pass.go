@@ -128,17 +128,18 @@ type draft struct {
 }
 
 func (d *draft) add(steps []placement.Step) error {
-	for len(steps) > 0 {
-		proposal := &fsm.Proposal{Base: d.state.Plan.Version()}
-		for len(steps) > 0 && len(proposal.Changes) < maxChangesPerTxn {
-			proposal.Changes, steps = append(proposal.Changes, steps[0]...), steps[1:]
+	for left := slices.Concat(steps...); len(left) > 0; {
+		count := 0
+		for ; len(steps) > 0 && count < maxChangesPerTxn; steps = steps[1:] {
+			count += len(steps[0])
 		}
+		proposal := &fsm.Proposal{Base: d.state.Plan.Version(), Changes: left[:count]}
 		txn := fsm.Txn{Actor: d.head.Actor, Time: d.head.Time, Plan: proposal}
 		next, _, err := d.state.Execute(txn)
 		if err != nil {
 			return err
 		}
-		d.state, d.changes = next, append(d.changes, proposal.Changes...)
+		d.state, d.changes, left = next, append(slices.Grow(d.changes, len(left)), left[:count]...), left[count:]
 		if d.head.Plan == nil {
 			d.head.Plan = proposal
 		} else {

@@ -5,6 +5,7 @@ package sessions
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -47,6 +48,9 @@ type Hub struct {
 	// first is the state that the hub was built from. The writer may commit before broadcast starts.
 	first        fsm.State
 	firstChanged <-chan struct{}
+	// turn is held by the sender that is working out its node's news, and backlog counts it and those in line.
+	turn    chan struct{}
+	backlog atomic.Int32
 
 	mu      sync.Mutex
 	nodes   map[placement.NodeID]*presence
@@ -80,7 +84,7 @@ type presence struct {
 // NewHub returns a hub in which every node is paused until its stream arrives.
 func NewHub(config Config, servers []voters.Server) *Hub {
 	h := &Hub{
-		Config: config, timersMoved: notify.NewBell(), servers: servers,
+		Config: config, timersMoved: notify.NewBell(), turn: make(chan struct{}, 1), servers: servers,
 		nodes: map[placement.NodeID]*presence{}, unsettled: map[placement.NodeID]struct{}{}, running: map[groupKey]int{},
 	}
 	h.first, h.firstChanged = h.Machine.Watch()

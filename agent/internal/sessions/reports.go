@@ -56,7 +56,9 @@ func (h *Hub) settle(s *session) {
 		p.dropped, s.unacked = s.unacked[0].stopping, s.unacked[1:]
 	}
 	h.unsettled[s.node] = struct{}{}
-	h.Writer.Wake()
+	if h.backlog.Load() <= longBacklog {
+		h.Writer.Wake()
+	}
 }
 
 func (h *Hub) clearReports(p *presence) {

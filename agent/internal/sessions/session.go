@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,12 +15,8 @@ import (
 	"covey/transport/wire"
 )
 
-const (
-	// A node that takes no bytes for this long has lost its stream, whatever lost-after is.
-	sendTimeout = 30 * time.Second
-	// How many assignment sets a node may be behind before the oldest are no longer told apart.
-	maxUnackedSets = 64
-)
+// A node that takes no bytes for this long has lost its stream, whatever lost-after is.
+const sendTimeout = 30 * time.Second
 
 // Stream is the leader's end of a node's stream.
 type Stream = transport.Stream[wire.NodeMessage, wire.LeaderMessage]
@@ -144,53 +138,6 @@ func (h *Hub) detach(s *session) {
 		delete(h.nodes, s.node)
 	}
 	h.refresh(state, s.node)
-}
-
-func (h *Hub) keepSupplied(ctx context.Context, s *session) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-s.bell:
-		}
-		if err := h.supply(s); err != nil {
-			return err
-		}
-	}
-}
-
-// supply sends the view and the assignments, each only if it is news. It takes h.mu.
-func (h *Hub) supply(s *session) error {
-	state := h.Machine.State()
-	if state.Removed(s.node) {
-		return errRemoved
-	}
-	if _, inPlan := state.Plan.Node(s.node); !inPlan {
-		return errors.New("the node must register again")
-	}
-	var message wire.LeaderMessage
-	if set := Assignments(state, s.node); s.sent == nil || !reflect.DeepEqual(set.Groups, s.sent.Groups) {
-		s.sent, message.Assignments = &set, &set
-	}
-	stopping := slices.Collect(state.Plan.StoppingOn(s.node))
-
-	h.mu.Lock()
-	if s.view != h.view {
-		s.view, message.View = h.view, h.view
-	}
-	if len(stopping) > 0 {
-		s.unacked = append(s.unacked[max(0, len(s.unacked)-maxUnackedSets):], sentSet{s.sent.Stamp, stopping})
-		// A copy that came and went between two sets is confirmed by a report that is already here.
-		if s.sent.Stamp.Compare(s.acked) <= 0 {
-			h.settle(s)
-		}
-	}
-	h.mu.Unlock()
-
-	if message.View == nil && message.Assignments == nil {
-		return nil
-	}
-	return s.send(message)
 }
 
 func (h *Hub) listen(ctx context.Context, s *session, caller Caller) {
