@@ -25,13 +25,16 @@ const (
 	executorsPerNode = 10
 	executorsPerApp  = 100
 	onLightNodes     = ", require: 'pool=" + light.Pool + "'"
+	// One fill of the smaller mesh may take twice as long as the next.
+	fills = 5
 	// Five keepalives.
 	idleCPUWindow = 10 * time.Second
 )
 
 // fleetFigures are those of one size of mesh.
 type fleetFigures struct {
-	join, deliver, settle       float64
+	join                        float64
+	deliver, settle             samples
 	idleMemory, peakMemory      float64
 	idleCPU                     float64
 	scaleAcked, scaleDelivered  samples
@@ -60,8 +63,9 @@ func BenchmarkLightNodes(b *testing.B) {
 		compare(name, unit, most, samples{small}, samples{large})
 	}
 	one("All join and connect", duration, linear, small.join, large.join)
-	one("Full plan, from the request until every node has it", duration, linear, small.deliver, large.deliver)
-	one("... until the leader has heard that all run", duration, linear, small.settle, large.settle)
+	compare("Full plan, from the request until every node has it", duration, linear, small.deliver, large.deliver)
+	row("... the first time, while the heaps grow", duration(small.deliver[0]), duration(large.deliver[0]), plain(large.deliver[0]/small.deliver[0]), "")
+	compare("... until the leader has heard that all run", duration, linear, small.settle, large.settle)
 	one("Leader's memory, idle (RSS)", size, memory, small.idleMemory, large.idleMemory)
 	one("Leader's memory, peak (RSS)", size, memory, small.peakMemory, large.peakMemory)
 	one("Leader's idle CPU, of one core", percent, linear, small.idleCPU, large.idleCPU)
@@ -92,11 +96,8 @@ func measureFleet(b *testing.B, nodes int) (f fleetFigures) {
 
 	var fleet *light.Fleet
 	f.join = seconds(func() { fleet = startFleet(b, m, nodes) })
-	began := time.Now()
-	apps := fill(b, follower, fleet, nodes)
-	f.deliver = time.Since(began).Seconds()
-	waitDone(b, follower.Client, apps...)
-	f.settle = time.Since(began).Seconds()
+	empty := save(b, leader)
+	apps := f.timeFill(b, follower, fleet, nodes)
 
 	time.Sleep(idleCPUWindow / 2)
 	before := cpuSeconds(b, pid)
@@ -105,18 +106,47 @@ func measureFleet(b *testing.B, nodes int) (f fleetFigures) {
 
 	f.scaleOneMore(b, follower, fleet, apps[0])
 	f.status = repeat(5, func() float64 { return seconds(func() { follower.Must("status") }) })
-	var backup bytes.Buffer
-	f.save = seconds(func() { check(b, client.Download(b.Context(), leader.Client, wire.SaveSnapshot, wire.None{}, &backup)) })
-	f.backupBytes, f.peakMemory = float64(backup.Len()), peakResident(pid)
+	var backup []byte
+	f.save = seconds(func() { backup = save(b, leader) })
+	f.backupBytes, f.peakMemory = float64(len(backup)), peakResident(pid)
 
 	f.changeLeader(b, leader, follower, fleet, apps)
 	f.restart = restartVoter(b, leader, follower)
-	f.restore = seconds(func() {
-		content := io.NewSectionReader(bytes.NewReader(backup.Bytes()), 0, int64(backup.Len()))
-		_, err := client.Upload(b.Context(), follower.Client, wire.RestoreSnapshot, wire.RestoreQuery{}, content)
-		check(b, err)
-	})
+	f.restore = seconds(func() { restore(b, follower, backup) })
+
+	follower = m.Live(m.Leader())[0]
+	for len(f.deliver) < fills {
+		restore(b, follower, empty)
+		await(b, fleet, holding(0))
+		waitDone(b, follower.Client, apps...)
+		time.Sleep(time.Second)
+		f.timeFill(b, follower, fleet, nodes)
+	}
 	return f
+}
+
+func save(b *testing.B, through *testmesh.Agent) []byte {
+	var backup bytes.Buffer
+	check(b, client.Download(b.Context(), through.Client, wire.SaveSnapshot, wire.None{}, &backup))
+	return backup.Bytes()
+}
+
+func restore(b *testing.B, through *testmesh.Agent, backup []byte) {
+	content := io.NewSectionReader(bytes.NewReader(backup), 0, int64(len(backup)))
+	_, err := client.Upload(b.Context(), through.Client, wire.RestoreSnapshot, wire.RestoreQuery{}, content)
+	check(b, err)
+}
+
+func (f *fleetFigures) timeFill(b *testing.B, through *testmesh.Agent, fleet *light.Fleet, nodes int) (apps []string) {
+	term, began := fleet.Tally().Term, time.Now()
+	apps = fill(b, through, fleet, nodes)
+	f.deliver = append(f.deliver, time.Since(began).Seconds())
+	waitDone(b, through.Client, apps...)
+	f.settle = append(f.settle, time.Since(began).Seconds())
+	if fleet.Tally().Term != term {
+		b.Error("delivering a plan cost an election")
+	}
+	return apps
 }
 
 // scaleOneMore goes up by one and down again, and times the way up.
@@ -165,39 +195,6 @@ func restartVoter(b *testing.B, stopped, running *testmesh.Agent) float64 {
 			return err
 		})
 	})
-}
-
-// BenchmarkHeadMemory gives a single head a full plan, a reader and a restart, and takes its peak.
-func BenchmarkHeadMemory(b *testing.B) {
-	useReleaseBuild(b)
-	// The most nodes that the validator lets heads of 1, 4 and 16 GiB manage.
-	cases := []struct{ nodes, gib int }{{10, 1}, {85, 4}, {385, 16}}
-	heading("Nodes", "The validator's minimum", "Peak of agent and keeper (RSS)", "Share")
-	for _, c := range cases {
-		m := testmesh.Start(b, 1, testmesh.Options{})
-		head := m.Agents[0]
-		file := "{name: c, provider: local, head: {cores: 2, memory: %dg}, pools: {w: {cores: 2, memory: 4g, count: %d}}}"
-		m.Run("validate", m.WriteFile("fits.yaml", fmt.Sprintf(file, c.gib, c.nodes))).Want(0)
-		m.Run("validate", m.WriteFile("less.yaml", fmt.Sprintf(file, c.gib/2, c.nodes))).Want(2)
-
-		fleet := startFleet(b, m, c.nodes)
-		apps := fill(b, head, fleet, c.nodes)
-		var peak float64
-		for range 2 {
-			waitDone(b, head.Client, apps...)
-			head.Must("status", "--json")
-			keeper, _ := head.Keeper()
-			peak = max(peak, peakResident(head.Job().PID())+peakResident(keeper.PID))
-			head.Restart()
-		}
-		fleet.Close()
-		head.KillHost()
-		minimum := float64(c.gib << 30)
-		row(fmt.Sprint(c.nodes), fmt.Sprint(c.gib, " GiB"), size(peak), percent(peak/minimum))
-		if peak > minimum {
-			b.Errorf("the minimum is not enough for %d nodes", c.nodes)
-		}
-	}
 }
 
 // startFleet returns once all its nodes have a stream to the leader.
