@@ -66,7 +66,9 @@ func (p *pass) run(request Request, conditions placement.Conditions) (Result, er
 		}
 	}
 	planned := p.planner.Plan(d.state.Plan, conditions)
-	if err := d.add(planned.Steps); err != nil {
+	if request.DryRun { // nothing is committed, so the planner's own result need not be built a second time
+		d.state.Plan, d.changes = planned.Next, append(d.changes, slices.Concat(planned.Steps...)...)
+	} else if err := d.add(planned.Steps); err != nil {
 		p.logger.Error("the state refused the planner's changes, which are left out", "error", err)
 	}
 	result.After, result.Changes = d.state, d.changes
