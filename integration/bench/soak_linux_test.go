@@ -111,17 +111,18 @@ func startWithMetrics(b *testing.B) (*testmesh.Mesh, map[*testmesh.Agent]string)
 	return m, metrics
 }
 
-// requireNoWrites watches raft's file itself, so that entries which never reach the state count too.
+// requireNoWrites watches raft's files themselves, so that entries which never reach the state count too.
 func requireNoWrites(b *testing.B, m *testmesh.Mesh) {
 	const settling = 15 * time.Second // the last executors have yet to count as ready
-	files, _ := filepath.Glob(filepath.Join(m.Leader().DataDir, "raft*", "*.db"))
-	if len(files) != 1 {
-		b.Fatalf("want one raft log, found %v", files)
-	}
-	written := func() time.Time {
-		info, err := os.Stat(files[0])
-		check(b, err)
-		return info.ModTime()
+	dir := filepath.Join(m.Leader().DataDir, "raft")
+	written := func() (last time.Time) {
+		for _, name := range []string{"raft.db", "raft.tail"} {
+			info, err := os.Stat(filepath.Join(dir, name))
+			if check(b, err); info.ModTime().After(last) {
+				last = info.ModTime()
+			}
+		}
+		return last
 	}
 	time.Sleep(settling)
 	before := written()
@@ -135,6 +136,9 @@ func requireNoWrites(b *testing.B, m *testmesh.Mesh) {
 	}
 	if after := written(); !after.Equal(before) {
 		b.Fatalf("the idle mesh wrote to its log at %v", after)
+	}
+	if check(b, scale(b.Context(), m.Agents[0].Client, "steady", 11)); written().Equal(before) {
+		b.Fatal("a scale does not show in the files that were watched")
 	}
 	fmt.Printf("\nIdle for %v with 12 executors and a watcher: the log was not written.\n", idleWatch)
 }
