@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"covey/agent/internal/disk"
 	"covey/placement"
 	"covey/transport/wire"
 )
@@ -150,11 +151,7 @@ func (s *store) install(partial, digest string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.Open(s.dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return disk.SyncDir(s.dir)
 }
 
 // open returns a file's content. One that turns out damaged is deleted, and damaged is called.

@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"covey/agent/internal/disk"
 )
 
 const (
@@ -43,14 +45,14 @@ func Wipe(dir string) error {
 	}
 	// Each step reaches the disk before the next, or a loss of power could leave half a log.
 	for _, name := range []string{snapshotsDir, tailFile, wipingFile} {
-		if err := syncDir(dir); err != nil {
+		if err := disk.SyncDir(dir); err != nil {
 			return err
 		}
 		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
-	return syncDir(dir)
+	return disk.SyncDir(dir)
 }
 
 // openStore opens or makes the files in dir, having checked all that raft would panic on.
@@ -111,7 +113,7 @@ func createLog(path string) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return disk.SyncDir(filepath.Dir(path))
 }
 
 // addTail takes a log from format 1 to 2. Until the number is written, it may be done again.
@@ -120,15 +122,6 @@ func addTail(db *raftboltdb.BoltStore, dir string) error {
 		return err
 	}
 	return db.SetUint64([]byte(formatKey), format)
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 func openBolt(path string) (*raftboltdb.BoltStore, error) {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
+
+	"covey/agent/internal/disk"
 )
 
 // The tail's file is a title block, and then records. Each begins a block, so
@@ -45,7 +47,7 @@ func createTail(path string) error {
 	content := make([]byte, tailBytes)
 	copy(content, tailTitle)
 	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close(), syncDir(filepath.Dir(path)))
+	return errors.Join(err, file.Sync(), file.Close(), disk.SyncDir(filepath.Dir(path)))
 }
 
 // openTail returns the entries that follow an index. Records that begin at or before it are spent.

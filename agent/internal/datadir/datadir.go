@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"covey/agent/internal/disk"
 	"covey/agent/settings"
 )
 
@@ -116,9 +117,5 @@ func (d *Dir) write(name string, data []byte) error {
 	if err := os.Rename(fresh, d.File(name)); err != nil {
 		return err
 	}
-	folder, err := os.Open(d.path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return disk.SyncDir(d.path)
 }
